@@ -1,0 +1,48 @@
+"""One tree for pip and colcon. The metadata is here because colcon cannot read pyproject.toml's."""
+
+from setuptools import find_packages, setup
+
+TRAIN = ["gymnasium>=1.1", "numba>=0.60", "tensorboard>=2.16", "threadpoolctl>=3", "torch>=2.4"]
+SIM = ["jinja2>=3.1", "matplotlib>=3.6", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
+# Upstream's Jazzy rclpy as wheels, for a machine without ROS. Never install them beside one.
+ROS_WHEELS = [
+    "ros-rclpy[fastrtps]==7.1.6",
+    "ros-diagnostic-msgs<5.4",
+    "ros-geometry-msgs<5.4",
+    "ros-sensor-msgs<5.4",
+    "ros-std-srvs<5.4",
+]
+HARDWARE = ["python-can>=4.3", "pyserial>=3.5"]
+IDENTIFY = ["pandas>=2.1", "rosbags>=0.10", "xacro>=2.1"]
+EXPORT = ["onnx>=1.16"]
+TEST = ["hypothesis", "onnxruntime", "pytest", "stable-baselines3"]
+
+setup(
+    name="sim2arm",
+    version="0.1.0",
+    description="From the URDF of a torque-controlled 2-DOF arm to a learned controller, in ROS 2",
+    python_requires=">=3.10",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"sim2arm": ["py.typed", "share/*/*", "*/templates/*"]},
+    install_requires=[
+        "numpy>=1.24",
+        "pydantic>=2.7",
+        "rich>=13",
+        "ruamel.yaml>=0.17.21",
+        "wrapt>=1.15",
+    ],
+    extras_require={
+        "sim": SIM,
+        "train": SIM + TRAIN,
+        "hardware": HARDWARE,
+        "identify": SIM + IDENTIFY,
+        "export": EXPORT,
+        "all": SIM + TRAIN + HARDWARE + IDENTIFY + EXPORT,
+        "ros-wheels": ROS_WHEELS,
+        "test": TEST,
+        "dev": [*TEST, "import-linter", "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["sim2arm = sim2arm.cli.main:main"]},
+    zip_safe=False,
+)

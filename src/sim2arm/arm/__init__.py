@@ -1,0 +1,1 @@
+"""A planar two-joint arm: its model from a URDF, its parameters, kinematics and dynamics."""

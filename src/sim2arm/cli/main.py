@@ -1,0 +1,90 @@
+"""The entry point: parse, dispatch, and turn errors into messages and exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from sim2arm.errors import InputError, RunError
+
+# Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments) -> status`.
+COMMANDS = (
+    "demo",
+    "init",
+    "preflight",
+    "record",
+    "identify",
+    "train",
+    "evaluate",
+    "replay",
+    "up",
+    "export",
+)
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# The extra that brings each optional library.
+_EXTRAS = {
+    "can": "hardware",
+    "gymnasium": "train",
+    "onnx": "export",
+    "pandas": "identify",
+    "rosbags": "identify",
+    "xacro": "identify",
+    "jinja2": "sim",
+    "matplotlib": "sim",
+    "numba": "sim",
+    "pybullet": "sim",
+    "rclpy": "ros-wheels",
+    "scipy": "sim",
+    "tensorboard": "train",
+    "threadpoolctl": "train",
+    "torch": "train",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every subcommand."""
+    parser = argparse.ArgumentParser(
+        prog="sim2arm",
+        description="From the URDF of a torque-controlled 2-DOF arm to a learned controller.",
+        epilog="Exit status: 0 done or passed, 1 the gate or a check failed, 2 bad input.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        if not find_spec(f"sim2arm.cli.{name}"):
+            continue
+        module = import_module(f"sim2arm.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand, and return its exit status."""
+    arguments = build_parser().parse_args(argv)
+    # The matrices are small: a thread for each core only adds start-up time and contention.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    try:
+        return int(arguments.run(arguments))
+    except InputError as error:
+        return _fail(error, BAD_INPUT)
+    except (RunError, OSError) as error:
+        return _fail(error, FAILED)
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in _EXTRAS:
+            raise
+        install = f'run `pip install ".[{_EXTRAS[library]}]"` in the sim2arm folder'
+        if library == "rclpy":
+            install = f"source your ROS 2 setup or, on a machine without ROS, {install}"
+        return _fail(f"this command needs {library}: {install}", BAD_INPUT)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+
+
+def _fail(cause: object, status: int) -> int:
+    print(f"sim2arm: {cause}", file=sys.stderr)
+    return status

@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    """`--set`, collected in `arguments.overrides`."""
+    parser.add_argument(
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change one setting of the experiment, such as test.delay=0.2; may be repeated",
+    )
+
+
+def add_output(parser: ArgumentParser, name: str) -> None:
+    """`--out` and `--overwrite`, for `sim2arm.files.claim_output`."""
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help=f"where to write (default: a new runs/{name})"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier run's files")

@@ -1,0 +1,119 @@
+"""Train a policy; the default experiment is the lab arm."""
+
+from __future__ import annotations
+
+import signal
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.progress import progress_bar
+from sim2arm.errors import InputError
+from sim2arm.files import claim_output
+
+if TYPE_CHECKING:
+    from sim2arm.evaluation.validation import Validation
+    from sim2arm.experiment import Experiment
+    from sim2arm.learning.checkpoint import Checkpoint
+
+RUN_FILES = ("policy.npz", "checkpoint.npz", "curves")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("experiment", nargs="?", help="a YAML file, or a shipped experiment's name")
+    parser.add_argument("--seed", type=int, metavar="N", help="the same as --set train.seed=N")
+    parser.add_argument(
+        "--until-gate",
+        action="store_true",
+        help="stop at the first policy that passes with a margin",
+    )
+    parser.add_argument(
+        "--resume", action="store_true", help="go on with the run in --out, or else the latest one"
+    )
+    add_overrides(parser)
+    add_output(parser, "train")
+
+
+def run(arguments: Namespace) -> int:
+    from sim2arm.experiment import load_experiment
+
+    overrides = arguments.overrides + (
+        [] if arguments.seed is None else [f"train.seed={arguments.seed}"]
+    )
+    if arguments.resume:
+        out = arguments.out or _latest_run()
+        experiment, checkpoint = _resumed(out, arguments.experiment, overrides)
+    else:
+        experiment, checkpoint = load_experiment(arguments.experiment, overrides), None
+        out = claim_output(arguments.out, "train", RUN_FILES, arguments.overwrite)
+    return 0 if train(experiment, out, arguments.until_gate, checkpoint).passed else 1
+
+
+def train(
+    experiment: Experiment, out: Path, until_gate: bool, checkpoint: Checkpoint | None = None
+) -> Validation:
+    """Train with a progress bar. Ctrl-C saves the run, and then raises KeyboardInterrupt."""
+    stop, budget = Event(), experiment.train.updates
+    with progress_bar("training") as show:
+        from sim2arm.learning.training import Training
+
+        training = Training(experiment, out, checkpoint)
+        previous = {
+            n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)
+        }
+        try:
+            end = training.run(
+                until_gate, lambda now: show(now.updates / budget, _figures(now.best)), stop
+            )
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+    print(f"{out / 'policy.npz'}: the best of {end.updates:,} updates")
+    print(f"  {_figures(end.best)}, on the training distribution")
+    if stop.is_set():
+        print(f"To go on: sim2arm train --resume --out {out}")
+        raise KeyboardInterrupt
+    if not end.best.passed:
+        print("It does not pass the gate. Raise train.updates, or narrow the randomization.")
+    return end.best
+
+
+def _figures(best: Validation) -> str:
+    return (
+        f"success {best.success_rate:.1%}, error {best.median_error * 1000:.1f} mm, "
+        f"settles in {best.median_settling_time:.2f} s, chatter {best.chatter:.3f} N m"
+    )
+
+
+def _latest_run() -> Path:
+    checkpoints = list(Path("runs").glob("train*/checkpoint.npz"))
+    if not checkpoints:
+        raise InputError("there is no run to resume in runs/: name its folder with --out")
+    return max(checkpoints, key=lambda path: path.stat().st_mtime).parent
+
+
+def _resumed(out: Path, source: str | None, overrides: list[str]) -> tuple[Experiment, Checkpoint]:
+    from sim2arm.experiment import load_experiment, with_overrides
+    from sim2arm.learning.checkpoint import load_checkpoint
+
+    checkpoint = load_checkpoint(out / "checkpoint.npz")
+    if source:
+        experiment = load_experiment(source, overrides)
+    else:
+        experiment = with_overrides(checkpoint.experiment, overrides)
+    free = {"train": {"updates", "device"}}
+    then, now = (each.model_dump(exclude=free) for each in (checkpoint.experiment, experiment))
+    changed = [
+        f"{section}.{key}"
+        for section in now
+        for key in now[section] | then[section]
+        if now[section].get(key) != then[section].get(key)
+    ]
+    if changed:
+        raise InputError(
+            f"--resume cannot change {', '.join(changed)}; only train.updates and train.device "
+            f"may differ from the run in {out}"
+        )
+    return experiment, checkpoint

@@ -1,0 +1,105 @@
+"""A learned actor and its context encoder, run in numpy."""
+
+from typing import Any
+
+import numpy as np
+
+from sim2arm.arm.dynamics import Real
+from sim2arm.control import observation
+from sim2arm.control.observation import GOAL, OBSERVERS, STATE_SIZES, TARGET, Normaliser
+from sim2arm.control.policy import Policy
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+"""Each layer's weights (inputs, outputs) and biases (outputs,)."""
+
+
+class NetworkPolicy(Policy):
+    """action = tanh(actor([state, encoder(history)])), with ReLU and tanh between their layers.
+
+    It computes in float64, so that one arm and a batch give the same torques.
+    """
+
+    kind = "network"
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        encoder: Layers,
+        actor: Layers,
+        normaliser: Normaliser | None = None,
+    ) -> None:
+        super().__init__(experiment)
+        self.encoder, self.actor = (
+            [(np.array(w, float, order="C"), np.array(b, float)) for w, b in layers]
+            for layers in (encoder, actor)
+        )
+        self.normaliser = normaliser or observation.normaliser(self.task)
+        self.context: np.ndarray | None = None  # the encoder's last output, z
+        self.layout = self.task.settings.observation
+        self._observe = OBSERVERS[self.layout]
+        self._state_size = STATE_SIZES[self.layout]
+
+    def action(self, inputs: np.ndarray) -> np.ndarray:
+        """Actions (..., 2) in [-1, 1] for observations (..., observation size)."""
+        hidden = inputs[..., : self._state_size]
+        if self.encoder:
+            context = inputs[..., self._state_size :]
+            for weights, biases in self.encoder[:-1]:
+                context = np.tanh(context.dot(weights) + biases)
+            weights, biases = self.encoder[-1]
+            self.context = context.dot(weights) + biases
+            hidden = np.concatenate([hidden, self.context], axis=-1)
+        for weights, biases in self.actor[:-1]:
+            hidden = hidden.dot(weights)
+            hidden += biases
+            np.maximum(hidden, 0.0, out=hidden)
+        weights, biases = self.actor[-1]
+        return np.tanh(hidden.dot(weights) + biases)
+
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
+        self._memory, self._inputs = (
+            np.zeros((size, *np.shape(q1))) if np.ndim(q1) else [0.0] * size
+            for size in (
+                observation.memory_size(self.task),
+                observation.observation_size(self.task),
+            )
+        )
+        observation.begin(self._memory, v1, v2)
+
+    def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
+        memory = self._memory
+        memory[TARGET], memory[TARGET + 1] = self._target
+        memory[GOAL], memory[GOAL + 1] = self._planar_goal
+        self._observe(self.task.body, self.normaliser, memory, q1, q2, v1, v2, self._inputs)
+        action = self.action(np.asarray(self._inputs).T).T
+        return observation.act(self.normaliser, memory, action[0], action[1])
+
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings = {
+            "observation": {"layout": self.layout, "history": self.task.settings.history},
+            "normaliser": self.normaliser._asdict(),
+        }
+        arrays = {
+            f"{name}.{index}.{part}": array.astype(np.float32)
+            for name, layers in (("encoder", self.encoder), ("actor", self.actor))
+            for index, layer in enumerate(layers)
+            for part, array in zip(("weights", "biases"), layer, strict=True)
+        }
+        return settings, arrays
+
+    @classmethod
+    def from_contents(
+        cls, experiment: Experiment, settings: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "NetworkPolicy":
+        def layers(name: str) -> Layers:
+            count = sum(key.startswith(f"{name}.") for key in arrays) // 2
+            return [
+                (arrays[f"{name}.{i}.weights"], arrays[f"{name}.{i}.biases"]) for i in range(count)
+            ]
+
+        if not layers("actor"):
+            raise InputError("it holds no actor")
+        scales = Normaliser(**{key: float(value) for key, value in settings["normaliser"].items()})
+        return cls(experiment, layers("encoder"), layers("actor"), scales)

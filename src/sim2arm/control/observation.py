@@ -1,0 +1,174 @@
+"""What a policy observes, what it remembers, and how its action becomes torque.
+
+The functions are elementwise and free of branches on data, so the same lines run on floats in the
+policy node, on arrays in evaluation, and inside numba in training. `memory` and `out` are
+sequences of such values. An action is in [-1, 1] for each joint.
+
+A policy file names its layout, so changing what a layout computes needs a new name.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2arm.arm.dynamics import Real, RigidBody, coriolis_torque, gravity_torque, mass_matrix
+from sim2arm.arm.kinematics import planar_tip
+from sim2arm.tasks.reach import Reach
+
+# Where each pair starts in `memory`.
+TARGET, GOAL, _VELOCITY, _GRAVITY, _LOAD, ACTION, _HISTORY = range(0, 14, 2)
+HISTORY_WIDTH = 4  # a step's two actions, and the two torques that its change of speed implies
+STATE_SIZES = {"tracking": 22, "lab": 6}
+_LOAD_SMOOTHING = 0.1
+_NEAR, _SLOW = 10.0, 0.15
+
+
+class Normaliser(NamedTuple):
+    """The scales between SI units and a network's inputs and outputs."""
+
+    period: float  # s
+    torque1: float  # N m for an action of 1
+    torque2: float
+    torque_limit1: float
+    torque_limit2: float
+    speed1: float  # rad/s for an input of 1
+    speed2: float
+    middle1: float  # rad: the middle of the joint's range
+    middle2: float
+    inverse_range1: float  # 1 at a stop; 0 for a joint that turns freely
+    inverse_range2: float
+    fine_error: float  # rad: about the task's tolerance
+    length2: float  # m
+    elbow_zero: float  # rad
+
+
+def normaliser(task: Reach) -> Normaliser:
+    """Choose scales that make every arm look alike to a network."""
+    arm = task.arm
+    right_angle = arm.elbow_sign * (np.pi / 2 - arm.elbow_zero)
+    m11, _, m22 = mass_matrix(task.body, np.sin(right_angle), np.cos(right_angle))
+    speed = np.minimum(np.sqrt(task.torque_scale / (m11, m22)), arm.speed_limit / 2)
+    limited = np.isfinite(arm.upper - arm.lower)
+    middle = (np.where(limited, arm.lower, 0) + np.where(limited, arm.upper, 0)) / 2
+    scales = (
+        task.period,
+        *task.torque_scale,
+        *arm.torque_limit,
+        *speed,
+        *middle,
+        *(2 / (arm.upper - arm.lower)),
+        2 * task.tolerance / arm.reach,
+        arm.nominal["length"][1],
+        arm.elbow_zero,
+    )
+    return Normaliser(*map(float, scales))
+
+
+def history_size(task: Reach) -> int:
+    """How many inputs follow the state in an observation, for the context encoder."""
+    return HISTORY_WIDTH * task.settings.history if task.settings.observation == "tracking" else 0
+
+
+def observation_size(task: Reach) -> int:
+    """The length of `out`."""
+    return STATE_SIZES[task.settings.observation] + history_size(task)
+
+
+def memory_size(task: Reach) -> int:
+    """The length of `memory`."""
+    return _HISTORY + history_size(task)
+
+
+def begin(memory: Any, velocity1: Real, velocity2: Real) -> None:
+    """Forget the past, but not the goal, before an episode's first observation."""
+    for slot in range(_VELOCITY, len(memory)):
+        memory[slot] = 0.0
+    memory[_VELOCITY], memory[_VELOCITY + 1] = velocity1, velocity2
+
+
+def saturate(value: Real) -> Real:
+    """Linear near 0, and +-1 far from it."""
+    return value / (1.0 + value * value) ** 0.5
+
+
+def observe_tracking(
+    body: RigidBody,
+    scale: Normaliser,
+    memory: Any,
+    q1: Real,
+    q2: Real,
+    v1: Real,
+    v2: Real,
+    out: Any,
+) -> None:
+    """Take in one reading of positions q (rad) and velocities v (rad/s), and fill `out`."""
+    sin1, cos1, sin2, cos2 = np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2)
+    m11, m12, m22 = mass_matrix(body, sin2, cos2)
+    memory[_GRAVITY], memory[_GRAVITY + 1] = gravity_torque(body, sin1, cos1, sin2, cos2)
+
+    # The action that would have moved the nominal arm as the real one just moved. Its difference
+    # from the action taken shows mass, friction and delay; smoothed, it shows a steady load.
+    gain1 = (v1 - memory[_VELOCITY]) / scale.period
+    gain2 = (v2 - memory[_VELOCITY + 1]) / scale.period
+    coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
+    felt1 = (m11 * gain1 + m12 * gain2 + coriolis1) / scale.torque1
+    felt2 = (m12 * gain1 + m22 * gain2 + coriolis2) / scale.torque2
+    action1, action2 = memory[ACTION], memory[ACTION + 1]
+    memory[_VELOCITY], memory[_VELOCITY + 1] = v1, v2
+    memory[_LOAD] = memory[_LOAD] + _LOAD_SMOOTHING * (action1 - felt1 - memory[_LOAD])
+    memory[_LOAD + 1] = memory[_LOAD + 1] + _LOAD_SMOOTHING * (action2 - felt2 - memory[_LOAD + 1])
+    for slot in range(len(memory) - 1, _HISTORY + HISTORY_WIDTH - 1, -1):
+        memory[slot] = memory[slot - HISTORY_WIDTH]
+    memory[_HISTORY], memory[_HISTORY + 1] = action1, action2
+    memory[_HISTORY + 2], memory[_HISTORY + 3] = felt1, felt2
+
+    error1, error2 = memory[TARGET] - q1, memory[TARGET + 1] - q2
+    near = _NEAR * scale.fine_error
+    out[0], out[1] = error1 / 2.0, error2 / 2.0
+    out[2], out[3] = saturate(error1 / near), saturate(error2 / near)
+    out[4], out[5] = saturate(error1 / scale.fine_error), saturate(error2 / scale.fine_error)
+    out[6], out[7] = v1 / scale.speed1, v2 / scale.speed2
+    out[8], out[9] = saturate(out[6] / _SLOW), saturate(out[7] / _SLOW)
+    out[10] = (q1 - scale.middle1) * scale.inverse_range1
+    out[11] = (q2 - scale.middle2) * scale.inverse_range2
+    out[12], out[13] = sin2, cos2
+    out[14], out[15] = memory[_GRAVITY] / scale.torque1, memory[_GRAVITY + 1] / scale.torque2
+    out[16], out[17] = memory[_LOAD], memory[_LOAD + 1]
+    out[18], out[19] = action1, action2
+    out[20], out[21] = coriolis1 / scale.torque1, coriolis2 / scale.torque2
+    for slot in range(_HISTORY, len(memory)):
+        out[22 + slot - _HISTORY] = memory[slot]
+
+
+def observe_lab(
+    body: RigidBody,
+    scale: Normaliser,
+    memory: Any,
+    q1: Real,
+    q2: Real,
+    v1: Real,
+    v2: Real,
+    out: Any,
+) -> None:
+    """The lab's observation: positions, velocities and the tip's error, unscaled."""
+    x, y = planar_tip(body.length1, scale.length2, q1, body.elbow_sign * q2 + scale.elbow_zero)
+    out[0], out[1], out[2], out[3] = q1, q2, v1, v2
+    out[4], out[5] = x - memory[GOAL], y - memory[GOAL + 1]
+
+
+OBSERVERS = {"tracking": observe_tracking, "lab": observe_lab}
+
+
+def act(scale: Normaliser, memory: Any, action1: Real, action2: Real) -> tuple[Real, Real]:
+    """The torques (N m) for an action, on top of those that hold the nominal arm up."""
+    gravity1, gravity2 = memory[_GRAVITY], memory[_GRAVITY + 1]
+    torque1 = clip(gravity1 + scale.torque1 * action1, scale.torque_limit1)
+    torque2 = clip(gravity2 + scale.torque2 * action2, scale.torque_limit2)
+    memory[ACTION] = (torque1 - gravity1) / scale.torque1
+    memory[ACTION + 1] = (torque2 - gravity2) / scale.torque2
+    return torque1, torque2
+
+
+def clip(value: Real, limit: Real) -> Real:
+    """`value` within +-`limit`. NaN stays NaN, for the caller to refuse."""
+    return np.minimum(np.maximum(value, -limit), limit)

@@ -1,0 +1,116 @@
+"""The interface that every controller offers, learned or classical."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2arm.arm.dynamics import Real
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+
+
+class Policy(ABC):
+    """A controller with its own history: `reset` it, then call it once every `period` seconds.
+
+    It drives one arm, or a batch of them if every argument has a leading dimension.
+    """
+
+    kind: ClassVar[str]
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.task = experiment.reach
+        self.arm = experiment.nominal_arm
+        self.period = self.task.period
+        self.joint_names = self.arm.joint_names
+        self.torque_limit = self.arm.torque_limit
+        self.notes: dict[str, Any] = {}  # how it was made; plain JSON, saved with it
+        self.sha256: str | None = None  # of the file that it was loaded from
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the history and the goal."""
+        self._shape: tuple[int, ...] | None = None
+        self._goal: np.ndarray | None = None
+        self._goal_bytes: bytes | None = None
+        self._target: tuple[Real, Real] = (0.0, 0.0)  # joint angles
+        self._planar_goal: tuple[Real, Real] = (0.0, 0.0)
+
+    def __call__(
+        self, position: ArrayLike, velocity: ArrayLike, goal: ArrayLike | None
+    ) -> np.ndarray:
+        """Return the torque (2,) in N m, within the arm's limits.
+
+        `position` (2,) is in rad and `velocity` (2,) in rad/s, in the order of `joint_names`.
+        `goal` (3,) is in m in the URDF's root frame; None holds the arm where it is.
+        Bad input raises an InputError and leaves the history as it was.
+        """
+        position = _array("position", position)
+        q1, q2 = _pair("position", position, self._shape or position.shape)
+        v1, v2 = _pair("velocity", _array("velocity", velocity), position.shape)
+        goal = None if goal is None else _array("goal", goal)
+        goal_bytes = b"" if goal is None else goal.tobytes()
+        if goal_bytes != self._goal_bytes:
+            self._aim(position, goal)
+            self._goal_bytes = goal_bytes
+        if self._shape is None:
+            self._shape = position.shape
+            self._begin(q1, q2, v1, v2)
+        return np.array(self._torque(q1, q2, v1, v2)).T
+
+    def _aim(self, position: np.ndarray, goal: np.ndarray | None) -> None:
+        """Choose the pose for a new goal once, so that the elbow never changes side on the way."""
+        q1, q2 = position.T
+        if goal is None:
+            x, y, _ = self.arm.to_plane(self.task.tip(position)).T
+            target = np.array([q1, q2])
+        else:
+            if goal.shape != (*position.shape[:-1], 3):
+                raise InputError(f"a goal is x y z in m for each arm, not of shape {goal.shape}")
+            self.task.check_goal(goal)
+            x, y, _ = self.arm.to_plane(goal).T
+            target = np.array(self.task.target_pose(x, y, q1, q2))
+            if self._goal is not None:
+                target = np.where((goal == self._goal).all(axis=-1), self._target, target)
+        self._goal = None if goal is None else goal.copy()
+        self._target, self._planar_goal = (target[0], target[1]), (x, y)
+
+    @abstractmethod
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
+        """Start a history at this reading."""
+
+    @abstractmethod
+    def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
+        """Take in a reading, and return the torques toward `_target`."""
+
+    @abstractmethod
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The plain settings and the arrays from which `from_contents` rebuilds this policy."""
+
+    @classmethod
+    @abstractmethod
+    def from_contents(
+        cls, experiment: Experiment, settings: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "Policy":
+        """The inverse of `contents`."""
+
+
+def _array(name: str, values: ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the {name} must be numbers, not {values!r:.80}") from error
+
+
+def _pair(name: str, values: np.ndarray, shape: tuple[int, ...]) -> tuple[Real, Real]:
+    """Each joint's values: floats for one arm, which are several times quicker than arrays."""
+    if values.shape != shape or values.ndim > 2 or values.shape[-1:] != (2,):
+        wanted = (*shape[:-1][:1], 2)
+        raise InputError(f"the {name} needs one value a joint, shape {wanted}, not {values.shape}")
+    first, second = values.tolist() if values.ndim == 1 else values.T
+    if not math.isfinite(first + second if values.ndim == 1 else values.sum()):
+        raise InputError(f"the {name} is not finite: {values}")
+    return first, second

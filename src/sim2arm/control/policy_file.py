@@ -1,0 +1,113 @@
+"""The policy file: the whole contract between training and the robot (docs/formats.md)."""
+
+import hashlib
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2arm import archive
+from sim2arm.control.network import NetworkPolicy
+from sim2arm.control.policy import Policy
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment, load_experiment, with_overrides
+from sim2arm.files import SHARE, read_limited, write_atomically
+from sim2arm.settings import validate
+
+FORMAT_VERSION = 1
+MAX_POLICY_BYTES = 64_000_000
+SHIPPED_POLICY = SHARE / "policies" / "lab_arm.npz"
+_KINDS: dict[str, type[Policy]] = {kind.kind: kind for kind in (NetworkPolicy,)}
+_CHECK_STEPS = 8
+_CHECK_TOLERANCE = 1e-6  # of the torque limit
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    """Write `policy` to `path` atomically."""
+    settings, arrays = policy.contents()
+    stored = policy.from_contents(policy.experiment, settings, arrays)
+    random = np.random.default_rng(0)
+    start, goal = policy.task.sample_starts(random, 1), policy.task.sample_goals(random, 1)
+    velocity = random.normal(0.0, 0.2, (_CHECK_STEPS, 2))
+    readings = np.hstack([start + policy.period * velocity.cumsum(axis=0), velocity])
+    header = {
+        "kind": policy.kind,
+        **_summary(policy),
+        "settings": settings,
+        "experiment": policy.experiment.model_dump(mode="json"),
+        "notes": policy.notes,
+    }
+    checks = {"check.readings": readings, "check.goal": goal[0]}
+    checks["check.torques"] = _replay(stored, readings, goal[0])
+    write_atomically(path, archive.pack("policy", FORMAT_VERSION, header, arrays | checks))
+
+
+def load_policy(path: str | PathLike[str] | None = None) -> Policy:
+    """Load and check a policy file; without a path, the shipped policy for the lab arm."""
+    path = SHIPPED_POLICY if path is None else Path(path).expanduser()
+    content = read_limited(path, "policy", MAX_POLICY_BYTES)
+    with archive.reading("policy", path):
+        policy = _rebuild(*archive.unpack(content, "policy", FORMAT_VERSION, MAX_POLICY_BYTES))
+    policy.sha256 = hashlib.sha256(content).hexdigest()
+    return policy
+
+
+def experiment_for(
+    policy: Policy, source: str | PathLike[str] | None = None, overrides: Iterable[str] = ()
+) -> Experiment:
+    """The experiment to run `policy` in: the one at `source`, or its own, with `overrides`."""
+    if source:
+        experiment = load_experiment(source, overrides)
+    else:
+        experiment = with_overrides(policy.experiment, overrides)
+    if policy.joint_names != experiment.nominal_arm.joint_names:
+        raise InputError(
+            f"the policy drives the joints {', '.join(policy.joint_names)}, and the experiment's "
+            f"arm has {', '.join(experiment.nominal_arm.joint_names)}"
+        )
+    if policy.period != experiment.reach.period:
+        raise InputError(
+            f"the policy was made for {1 / policy.period:g} Hz, and task.rate is "
+            f"{experiment.task.rate:g}"
+        )
+    return experiment
+
+
+def _summary(policy: Policy) -> dict[str, Any]:
+    """What a reader of the file needs without parsing the URDF; null stands for no limit."""
+    arm = policy.arm
+    limits = {"lower": arm.lower, "upper": arm.upper, "speed": arm.speed_limit}
+    return {
+        "period": policy.period,
+        "joint_names": list(policy.joint_names),
+        "limits": {
+            name: [value if np.isfinite(value) else None for value in values.tolist()]
+            for name, values in (limits | {"torque": arm.torque_limit}).items()
+        },
+    }
+
+
+def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Policy:
+    if header["kind"] not in _KINDS:
+        raise InputError(f"its kind, {header['kind']!r:.40}, is unknown to this sim2arm")
+    experiment = validate(Experiment, header["experiment"], "its experiment")
+    policy = _KINDS[header["kind"]].from_contents(experiment, header["settings"], arrays)
+    policy.notes = dict(header["notes"])
+    for key, value in _summary(policy).items():
+        if header[key] != value:
+            raise InputError(f"its {key} does not match its experiment")
+    readings = arrays["check.readings"][:_CHECK_STEPS]
+    error = abs(_replay(policy, readings, arrays["check.goal"]) - arrays["check.torques"])
+    if not (error <= _CHECK_TOLERANCE * policy.torque_limit).all() or not len(readings):
+        raise InputError(
+            f"it does not give the torques that it was saved with (off by {error.max():.3g} N m)"
+        )
+    return policy
+
+
+def _replay(policy: Policy, readings: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    torques = np.array([policy(row[:2], row[2:], goal) for row in readings])
+    policy.reset()
+    return torques

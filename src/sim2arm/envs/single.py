@@ -1,0 +1,72 @@
+"""`gymnasium.make("sim2arm:Reach-v0")`: one arm in PyBullet."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.errors import InputError, unknown_name
+from sim2arm.sim.engines import Engine
+
+_OPTIONS = {"position": 2, "goal": 3}
+_ROW = np.arange(1)
+
+
+class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """Reach and hold. Actions are in [-1, 1]; docs/python.md describes the rest."""
+
+    def __init__(
+        self,
+        experiment: ExperimentSource = None,
+        domain: DomainName = "training",
+        engine: Engine = "pybullet",
+        roaming: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None:
+            # A TypeError makes Stable-Baselines3, which asks for a mode first, try without one.
+            raise TypeError(f"this environment has no render mode {render_mode!r}")
+        self.batch = ReachBatch(experiment, 1, engine, domain, roaming)
+        self.observation_space = self.batch.observation_space
+        self.action_space = self.batch.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Start an episode. `options` may fix its `position` (rad) and its `goal` (m)."""
+        super().reset(seed=seed)
+        fixed = {name: np.array(value, float, ndmin=2) for name, value in (options or {}).items()}
+        for name, value in fixed.items():
+            if name not in _OPTIONS:
+                raise InputError(unknown_name("option", name, _OPTIONS))
+            if value.shape != (1, _OPTIONS[name]):
+                raise InputError(f"the {name} needs {_OPTIONS[name]} numbers, not {value.size}")
+        if "goal" in fixed:
+            self.batch.task.check_goal(fixed["goal"])
+        observations = self.batch.empty_observations()
+        self.batch.reset(self.np_random, _ROW, observations, **fixed)
+        return observations[0], self._info()
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        batch = self.batch
+        observations, reward, terminated, truncated = batch.step(
+            self.np_random, np.asarray(action)[None]
+        )
+        info = self._info() | {
+            "distance": float(batch.distance[0]),
+            "torque": batch.torque[0].copy(),
+            "limit_reached": bool(batch.simulator.limit_reached[0]),
+        }
+        return observations[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
+
+    def close(self) -> None:
+        self.batch.simulator.close()
+
+    def _info(self) -> dict[str, Any]:
+        measured = self.batch.simulator.measured[0].copy()
+        return {
+            "position": measured[:2],
+            "velocity": measured[2:],
+            "goal": self.batch.goal[0].copy(),
+        }

@@ -1,0 +1,77 @@
+"""`gymnasium.make_vec("sim2arm:Reach-v0")`: a batch of arms in the fast simulator."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.errors import InputError
+from sim2arm.sim.engines import Engine
+
+MAX_ENVIRONMENTS = 1_048_576
+
+
+class ReachVectorEnv(VectorEnv):
+    """`ReachEnv` for `num_envs` arms. The step after an episode's last one resets that arm."""
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        experiment: ExperimentSource = None,
+        domain: DomainName = "training",
+        engine: Engine = "batched",
+        roaming: bool = False,
+    ) -> None:
+        if not 1 <= num_envs <= MAX_ENVIRONMENTS:
+            raise InputError(f"num_envs must be from 1 to {MAX_ENVIRONMENTS:,}, not {num_envs}")
+        self.batch = ReachBatch(experiment, num_envs, engine, domain, roaming)
+        self.num_envs = num_envs
+        self.single_observation_space = self.batch.observation_space
+        self.single_action_space = self.batch.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._ended = np.arange(0)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        if options:
+            raise InputError("the batched environment takes no reset options")
+        super().reset(seed=seed)
+        observations = self.batch.empty_observations()
+        self._ended = np.arange(0)
+        self.batch.reset(self.np_random, np.arange(self.num_envs), observations)
+        return observations, self._info()
+
+    def step(
+        self, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        observations, rewards, terminated, truncated = self.batch.step(self.np_random, actions)
+        ended = self._ended
+        if len(ended):
+            rewards[ended] = terminated[ended] = truncated[ended] = 0
+            self.restart_ended(observations)
+        self._ended = np.flatnonzero(terminated | truncated)
+        if len(self._ended):
+            self.batch.sampler.report(self._ended, self.batch.share_on_goal(self._ended))
+        info = self._info() | {
+            "distance": self.batch.distance.copy(),
+            "limit_reached": self.batch.simulator.limit_reached.copy(),
+            "goal_changed": self.batch.goal_changed.copy(),
+        }
+        return observations, rewards, terminated, truncated, info
+
+    def restart_ended(self, observations: np.ndarray) -> None:
+        """Reset the arms whose episodes have ended now, and put their rows in `observations`."""
+        self.batch.reset(self.np_random, self._ended, observations)
+        self._ended = np.arange(0)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.batch.simulator.close()
+
+    def _info(self) -> dict[str, Any]:
+        return {"context": self.batch.context.copy()}

@@ -1,0 +1,36 @@
+"""The episodes on which a policy is judged."""
+
+import numpy as np
+
+from sim2arm.arm.parameters import PARAMETER_DTYPE
+from sim2arm.randomization.domain import Domain
+from sim2arm.tasks.reach import Reach
+
+EPISODE_DTYPE = np.dtype(
+    [
+        ("parameters", PARAMETER_DTYPE),
+        ("start", float, (2,)),  # rad, at rest
+        ("goal", float, (3,)),  # m, in the URDF's root frame
+        ("seed", np.int64),  # of the sensors' and the process's noise
+    ]
+)
+
+EVALUATION, VALIDATION, TUNING = range(1, 4)
+"""Independent random streams, so that no seed makes `evaluate` reuse an episode of training."""
+
+
+def draw_episodes(
+    task: Reach, domain: Domain, count: int, seed: int, stream: int = EVALUATION
+) -> np.ndarray:
+    """Return `count` EPISODE_DTYPE records.
+
+    They are paired: with one seed, every domain gets the same starts, goals and noise, and
+    parameters at the same quantiles.
+    """
+    dynamics, starts, goals, noise = np.random.default_rng([seed, stream]).spawn(4)
+    episodes = np.zeros(count, EPISODE_DTYPE)
+    episodes["parameters"] = domain.sample(dynamics, count)
+    episodes["start"] = task.sample_starts(starts, count)
+    episodes["goal"] = task.sample_goals(goals, count)
+    episodes["seed"] = noise.integers(2**31, size=count)
+    return episodes

@@ -1,0 +1,84 @@
+"""The transfer gap and the verdict, from scored episodes on the training and test distributions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.experiment import Experiment
+from sim2arm.tasks.gate import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One distribution's episodes, wherever they ran."""
+
+    episodes: np.ndarray  # (count,) of EPISODE_DTYPE
+    scores: np.ndarray  # (count,) of SCORE_DTYPE
+    distance: np.ndarray  # (steps, up to PLOTTED_EPISODES), m: the first episodes, for the plots
+
+
+PLOTTED_EPISODES = 200
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """What the paired episodes show. Mappings are by distribution: `training` and `test`."""
+
+    outcomes: dict[str, Outcome]
+    verdicts: dict[str, Verdict]
+    returns: dict[str, Estimate]  # J_sim and J_test
+    gap: Estimate  # J_test - J_sim
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the gate failed; empty if it passed."""
+        return [
+            f"On the {name} distribution, {reason}."
+            for name, verdict in self.verdicts.items()
+            for reason in verdict.reasons
+        ]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the gate holds on both distributions."""
+        return not self.reasons
+
+
+def paired_episodes(experiment: Experiment) -> dict[str, np.ndarray]:
+    """The EPISODE_DTYPE records of an evaluation, by distribution."""
+    settings = experiment.evaluate
+    domains = {"training": experiment.training_domain, "test": experiment.test_domain}
+    return {
+        name: draw_episodes(experiment.reach, domain, settings.episodes, settings.seed)
+        for name, domain in domains.items()
+    }
+
+
+def estimate(values: np.ndarray, confidence: float) -> Estimate:
+    """The mean of independent values, with Student's interval."""
+    mean, count = float(values.mean()), len(values)
+    spread = float(stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(count))
+    return Estimate(mean, mean - spread, mean + spread)
+
+
+def assess(experiment: Experiment, outcomes: dict[str, Outcome]) -> Transfer:
+    """Judge the outcomes of `paired_episodes`."""
+    gate = experiment.gate
+    returns = {name: outcome.scores["return"] for name, outcome in outcomes.items()}
+    return Transfer(
+        outcomes=outcomes,
+        verdicts={name: judge(experiment.reach, gate, o.scores) for name, o in outcomes.items()},
+        returns={name: estimate(values, gate.confidence) for name, values in returns.items()},
+        gap=estimate(returns["test"] - returns["training"], gate.confidence),
+    )

@@ -1,0 +1,76 @@
+"""Judging a controller while it is being made: in the fast simulator, never on the test range."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2arm.control.policy import Policy
+from sim2arm.evaluation.episodes import VALIDATION, draw_episodes
+from sim2arm.evaluation.rollout import run_chained
+from sim2arm.experiment import Experiment
+from sim2arm.randomization.domain import Domain
+from sim2arm.sim.engines import make_simulator
+from sim2arm.tasks.gate import judge
+
+_ARMS, _GOALS = 256, 2
+# The margin leaves room for the shift to the test range: a policy may use only these shares of
+# the failures, the tolerance and the chatter that the gate allows.
+_FAILURE_SHARE, _TOLERANCE_SHARE, _CHATTER_SHARE = 0.2, 0.8, 0.8
+# What the ranking of policies charges, in episode lengths, beside the time to settle.
+_FAILURE_COST, _CHATTER_COST = 5.0, 0.05
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A controller's figures, in SI units. A lower `cost` is better."""
+
+    success_rate: float
+    median_error: float
+    median_settling_time: float  # an episode that never settles counts as its whole length
+    chatter: float  # the worse joint's
+    mean_return: float
+    cost: float
+    passed: bool
+    passed_with_margin: bool
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Greater is better."""
+        return self.passed_with_margin, self.passed, -self.cost
+
+
+class Validator:
+    """A fixed set of episodes, half of which follow another goal without a reset."""
+
+    def __init__(self, experiment: Experiment, domain: Domain, seed: int) -> None:
+        self._experiment = experiment
+        # A task with one fixed goal has none to follow it.
+        arms = _ARMS if experiment.task.goal is None else _ARMS * _GOALS
+        self._episodes = draw_episodes(experiment.reach, domain, _ARMS * _GOALS, seed, VALIDATION)
+        self._simulator = make_simulator(experiment, "batched", arms, domain.max_delay)
+
+    def __call__(self, policy: Policy) -> Validation:
+        task, gate = self._experiment.reach, self._experiment.gate
+        scores = run_chained(policy, self._simulator, self._episodes, self._experiment)
+        verdict = judge(task, gate, scores)
+        chatter_share = float(max(verdict.chatter / (gate.chatter * task.arm.torque_limit)))
+        precise = scores["success"]
+        if task.settings.stop_distance is None:
+            precise = precise & (scores["hold_error"] <= _TOLERANCE_SHARE * task.tolerance)
+        duration = task.steps * task.period
+        settling = np.minimum(scores["settling_time"], duration)
+        charges = _FAILURE_COST * (1 - verdict.success_rate) + _CHATTER_COST * chatter_share
+        return Validation(
+            success_rate=verdict.success_rate,
+            median_error=float(np.median(scores["final_error"])),
+            median_settling_time=float(np.median(settling)),
+            chatter=max(verdict.chatter),
+            mean_return=float(scores["return"].mean()),
+            cost=float(settling.mean() / duration + charges),
+            passed=verdict.passed,
+            passed_with_margin=bool(
+                verdict.passed
+                and 1 - precise.mean() <= _FAILURE_SHARE * (1 - gate.success_rate)
+                and chatter_share <= _CHATTER_SHARE
+            ),
+        )

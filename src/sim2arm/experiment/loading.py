@@ -1,0 +1,118 @@
+"""Experiments from YAML files and `--set` overrides."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sim2arm.arm.urdf import read_urdf
+from sim2arm.errors import InputError, unknown_name
+from sim2arm.experiment.schema import Experiment
+from sim2arm.experiment.yaml_text import MAX_DEPTH, MAX_YAML_BYTES, parse_yaml, plain_key
+from sim2arm.files import SHARE, read_limited
+from sim2arm.randomization.distribution import KINDS
+from sim2arm.settings import validate
+
+DEFAULT_EXPERIMENT = "lab_arm"
+_MAX_CHAIN = 8
+_DISTRIBUTION_SECTIONS = ("randomization", "test")
+
+Tree = dict[str, Any]
+
+
+def load_experiment(
+    source: str | PathLike[str] | None = None, overrides: Iterable[str] = ()
+) -> Experiment:
+    """Load a YAML file, or a shipped experiment by name, and apply `dotted.key=value` overrides."""
+    path = _find(source, Path()) if source else _shipped()[DEFAULT_EXPERIMENT]
+    return _build(_read(path, 0), list(overrides), source or DEFAULT_EXPERIMENT)
+
+
+def with_overrides(experiment: Experiment, overrides: Iterable[str]) -> Experiment:
+    """Return `experiment` with `dotted.key=value` overrides applied."""
+    overrides = list(overrides)
+    return _build(experiment.model_dump(mode="json"), overrides, None) if overrides else experiment
+
+
+def _build(tree: Tree, overrides: list[str], source: object) -> Experiment:
+    for override in overrides:
+        _apply(tree, override)
+    sources = ([str(source)] if source else []) + [f"--set {override}" for override in overrides]
+    return validate(Experiment, tree, " ".join(sources))
+
+
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHARE / "config").glob("*.yaml"))}
+
+
+def _find(source: str | PathLike[str], folder: Path) -> Path:
+    path = folder / Path(source).expanduser()
+    if path.is_file() or path.suffix or Path(source).name != str(source):
+        return path
+    if str(source) not in _shipped():
+        problem = unknown_name("shipped experiment", str(source), _shipped())
+        raise InputError(f"there is no file {path}, and {problem}")
+    return _shipped()[str(source)]
+
+
+def _read(path: Path, depth: int) -> Tree:
+    tree = parse_yaml(read_limited(path, "experiment", MAX_YAML_BYTES), path)
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} is not an experiment: it holds no `section:` lines")
+    folder = path.resolve().parent
+    names_arm = isinstance(tree.get("arm"), dict) and "urdf" in tree["arm"]
+    if names_arm:
+        tree["arm"]["urdf"] = read_urdf(folder / Path(str(tree["arm"]["urdf"])).expanduser())
+    if "extends" in tree:
+        if depth >= _MAX_CHAIN:
+            raise InputError(f"{path}: `extends` loops, or chains more than {_MAX_CHAIN} files")
+        base = _read(_find(str(tree.pop("extends")), folder), depth + 1)
+    else:
+        base = {} if names_arm else _read(_shipped()[DEFAULT_EXPERIMENT], depth + 1)
+    for section, content in tree.items():
+        if content is not None:  # a section with every line commented out
+            base[section] = _merge(base.get(section), content, section in _DISTRIBUTION_SECTIONS)
+    return base
+
+
+def _merge(base: Any, change: Any, replace_values: bool) -> Any:
+    """`change` laid over `base`. An empty mapping clears; a distribution is replaced whole."""
+    if not (isinstance(base, dict) and isinstance(change, dict) and change):
+        return change
+    if replace_values:
+        return base | change
+    return base | {key: _merge(base.get(key), value, False) for key, value in change.items()}
+
+
+def _apply(tree: Tree, override: str) -> None:
+    dotted, equals, text = override.partition("=")
+    keys = [plain_key(key) for key in dotted.split(".")]
+    if not (equals and all(keys) and text.strip()) or len(keys) > MAX_DEPTH:
+        raise InputError(f"--set {override}: write it as dotted.key=value")
+    if len(text) > MAX_YAML_BYTES:
+        raise InputError(f"--set {dotted}: the value is over {MAX_YAML_BYTES:,} characters")
+    value = parse_yaml(text, f"--set {dotted}")
+    if keys == ["arm", "urdf"]:
+        value = read_urdf(Path(text).expanduser())
+    elif keys[0] == "arm" and keys[1:] == [] and isinstance(value, dict) and "urdf" in value:
+        value["urdf"] = read_urdf(Path(str(value["urdf"])).expanduser())
+    if keys[0] in _DISTRIBUTION_SECTIONS and len(keys) > 2:
+        _open_distribution(tree, *keys[:3])
+    node = tree
+    for key in keys[:-1]:
+        if not isinstance(node.get(key), dict):
+            node[key] = {}
+        node = node[key]
+    node[keys[-1]] = value
+
+
+def _open_distribution(tree: Tree, section: str, name: str, key: str) -> None:
+    """Prepare to set one key of a distribution: keep `factor`, and drop the kind it replaces."""
+    sections = [tree.get("randomization"), tree.setdefault(section, {})]
+    if not isinstance(sections[1], dict):
+        return
+    current: Any = next((s[name] for s in sections[::-1] if isinstance(s, dict) and name in s), {})
+    current = deepcopy(current) if isinstance(current, dict) else {"fixed": current}
+    replaced = set(KINDS) - {key} if key in KINDS else set()
+    sections[1][name] = {k: value for k, value in current.items() if k not in replaced}

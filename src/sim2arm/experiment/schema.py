@@ -1,0 +1,93 @@
+"""The sections of an experiment, and the objects that follow from them."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from sim2arm.arm.dynamics import least_inertia, rigid_body
+from sim2arm.arm.model import Arm, ArmSettings, build_arm
+from sim2arm.errors import InputError
+from sim2arm.experiment.training import TrainSettings
+from sim2arm.randomization.distribution import Distribution
+from sim2arm.randomization.domain import Domain
+from sim2arm.settings import Settings
+from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.settings import GateSettings, TaskSettings
+
+_DEFAULT_SUBSTEPS = 5
+_MAX_SUBSTEPS = 1000
+
+
+class EvaluateSettings(Settings):
+    """The `evaluate` section."""
+
+    episodes: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class Experiment(Settings):
+    """Everything that defines a run. It refers to no file, so a policy can carry it whole."""
+
+    arm: ArmSettings
+    task: TaskSettings = Field(default_factory=TaskSettings)
+    randomization: dict[str, Distribution] = {}
+    test: dict[str, Distribution] = {}
+    gate: GateSettings = Field(default_factory=GateSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Experiment:
+        _ = self.reach, self.substeps  # each raises an InputError for sections that do not fit
+        return self
+
+    @cached_property
+    def nominal_arm(self) -> Arm:
+        """The planar model of the URDF."""
+        return build_arm(self.arm)
+
+    @cached_property
+    def reach(self) -> Reach:
+        """The task, on the nominal arm."""
+        return Reach(self.nominal_arm, self.task)
+
+    @cached_property
+    def training_domain(self) -> Domain:
+        """The distribution that policies train on."""
+        return Domain(self.nominal_arm, self.randomization)
+
+    @cached_property
+    def test_domain(self) -> Domain:
+        """The training distribution with the `test` section's replacements."""
+        return Domain(self.nominal_arm, self.randomization | self.test, "test")
+
+    @cached_property
+    def nominal_domain(self) -> Domain:
+        """No randomization: the URDF's arm, with only what training fixes, such as sensor noise."""
+        fixed = {name: value for name, value in self.randomization.items() if value.is_fixed}
+        return Domain(self.nominal_arm, fixed)
+
+    @cached_property
+    def substeps(self) -> int:
+        """Physics steps in a control period: enough to keep damping and springs stable."""
+        needed = max(map(self._stable_substeps, (self.training_domain, self.test_domain)))
+        allowed = self.task.substeps or _MAX_SUBSTEPS
+        if needed > allowed:
+            raise InputError(
+                f"the joints' damping or stiffness is so large beside the links' inertia that it "
+                f"needs {needed} physics steps a period, and task.substeps allows {allowed}"
+            )
+        return self.task.substeps or max(_DEFAULT_SUBSTEPS, needed)
+
+    def _stable_substeps(self, domain: Domain) -> int:
+        inertia = float(np.min(least_inertia(rigid_body(self.nominal_arm, domain.low))))
+        if inertia <= 0:
+            raise InputError("a link can be drawn with no inertia about its joint")
+        damping, stiffness = domain.high["damping"].max(), domain.high["stiffness"].max()
+        # Half the step at which explicit integration becomes unstable.
+        return math.ceil((damping / inertia + math.sqrt(stiffness / inertia)) / self.task.rate)

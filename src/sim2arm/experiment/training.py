@@ -1,0 +1,50 @@
+"""The `train` section of an experiment."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sim2arm.randomization.bdr import BdrSettings
+from sim2arm.settings import AnyCase, Fraction, NonNegative, Positive, Range, Settings
+
+Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(max_length=6)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class TrainSettings(Settings):
+    """How a policy is learned."""
+
+    algorithm: Annotated[Literal["td3", "sac"], AnyCase] = "td3"
+    method: Annotated[Literal["bdr", "udr", "adr", "none"], AnyCase] = "bdr"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    device: Annotated[str, AnyCase, Field(pattern=r"^(cpu|cuda(:[0-9])?)$")] = "cpu"
+    updates: Count = 30_000
+    warm_start: Count = 600
+    critic_warm_up: Count = 1000
+    validate_every: PositiveCount = 2000
+
+    actor: Widths = (64, 64)
+    critic: Widths = (64, 64)
+    encoder: Widths = (32, 8)
+    critic_context: Annotated[Literal["parameters", "encoder"], AnyCase] = "parameters"
+
+    environments: Annotated[int, Field(ge=1, le=65_536)] = 256
+    round_steps: Annotated[int, Field(ge=1, le=1000)] = 25
+    round_updates: PositiveCount = 50
+    random_steps: Count = 0
+    buffer: Annotated[int, Field(ge=1, le=10_000_000)] = 200_000
+    batch: Annotated[int, Field(ge=2, le=65_536)] = 256
+    return_steps: Annotated[int, Field(ge=1, le=100)] = 3
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.96
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.05
+    actor_rate: Positive = 1e-3
+    critic_rate: Positive = 2e-3
+    final_rate: Fraction = 0.05
+    exploration: Range = (0.02, 0.3)
+    policy_delay: Annotated[int, Field(ge=1, le=100)] = 2
+    target_noise: NonNegative = 0.02
+    target_noise_clip: NonNegative = 0.5
+    smoothness: NonNegative = 0.0
+    temperature: Positive = 1.0
+    bdr: BdrSettings = Field(default_factory=BdrSettings)

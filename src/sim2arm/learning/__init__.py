@@ -1,0 +1,1 @@
+"""TD3 and SAC with a context encoder and Balanced Domain Randomization, in torch."""

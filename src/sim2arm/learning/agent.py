@@ -1,0 +1,93 @@
+"""What TD3 and SAC have in common: an actor, twin critics, and BDR's weights on the actor's loss."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sim2arm.experiment.training import TrainSettings
+from sim2arm.learning.networks import Actor, Shapes, TwinCritic
+from sim2arm.learning.optimizer import Adam, gather
+from sim2arm.learning.replay import Batch
+from sim2arm.randomization.bdr import Balancer
+
+
+def shared_tensors(name: str, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
+    """Tensors over the same memory as `arrays`, with `name` before each key."""
+    return {f"{name}.{key}": torch.from_numpy(array) for key, array in arrays.items()}
+
+
+class Agent(ABC):
+    """An off-policy actor-critic. All of its randomness comes from `generator`."""
+
+    outputs_per_action = 1
+
+    def __init__(self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> None:
+        self.shapes, self.settings, self.generator = shapes, settings, generator
+        self.device = generator.device
+        self.actor = Actor(shapes, settings, generator, self.outputs_per_action * shapes.action)
+        self.critic = TwinCritic(shapes, settings, generator)
+        self.target_critic = TwinCritic(shapes, settings, generator)
+        self.actor_optimizer = Adam(self.actor.parameters, settings.actor_rate)
+        self.critic_optimizer = Adam(self.critic.parameters, settings.critic_rate)
+        self.target_critic_vector = gather(self.target_critic.parameters)
+        self.target_critic_vector.copy_(self.critic_optimizer.vector)
+        size = self.actor(torch.zeros(1, shapes.state + shapes.history, device=self.device))[
+            1
+        ].shape[1]
+        self.balancer = Balancer(settings.bdr, size) if settings.method == "bdr" else None
+        self.metrics: dict[str, Tensor | float] = {}
+
+    @abstractmethod
+    def update(self, batch: Batch, number: int, train_actor: bool = True) -> None:
+        """Learn from one batch; `number` counts the updates before it."""
+
+    @abstractmethod
+    def explore(self, observation: Tensor) -> Tensor:
+        """Noisy actions for a batch of environments."""
+
+    def behave(self, observation: np.ndarray) -> np.ndarray:
+        """`explore`, for an environment's arrays."""
+        with torch.no_grad():
+            inputs = torch.as_tensor(observation, dtype=torch.float32, device=self.device)
+            return self.explore(inputs).numpy(force=True)
+
+    def act(self, observation: Tensor) -> Tensor:
+        """The deterministic actions, which are what a saved policy takes."""
+        return self.actor(observation)[0][:, : self.shapes.action].tanh()
+
+    def adopt_actor(self) -> None:
+        """Go on from an actor that another loss has trained."""
+        self.actor_optimizer.restart()
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that a checkpoint saves and restores."""
+        return {
+            **self.actor_optimizer.state("actor"),
+            **self.critic_optimizer.state("critic"),
+            "target_critic": self.target_critic_vector,
+            **(shared_tensors("bdr", self.balancer.state()) if self.balancer else {}),
+        }
+
+    def normal(self, like: Tensor) -> Tensor:
+        """Standard normal noise of the same shape."""
+        return torch.randn(like.shape, generator=self.generator, device=self.device)
+
+    def fit_critics(self, batch: Batch, target: Tensor) -> None:
+        """Move both critics toward `target` (batch,)."""
+        values = self.critic(batch.observation, batch.context, batch.action)
+        loss = torch.nn.functional.mse_loss(values, target.expand_as(values))
+        self.critic_optimizer.minimize(loss)
+        self.metrics["critic_loss"] = loss.detach()
+
+    def fit_actor(self, losses: Tensor, context: Tensor) -> None:
+        """Minimize the mean of `losses` (batch,), weighted by the rarity of each `context`."""
+        if self.balancer:
+            # Both are (batch,): a column times a row would average the weights away.
+            weights = self.balancer.weights(context.numpy(force=True))
+            losses = losses * torch.from_numpy(weights).to(losses)
+            self.metrics["bdr_effective_share"] = self.balancer.effective_share
+        loss = losses.mean()
+        self.actor_optimizer.minimize(loss)
+        self.metrics["actor_loss"] = loss.detach()

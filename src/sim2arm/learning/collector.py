@@ -1,0 +1,35 @@
+"""Gathering experience from a Gymnasium vector environment."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from sim2arm.learning.replay import Segment
+
+
+class Collector:
+    """Steps an environment that resets on the step after an episode ends.
+
+    Its info may hold `context` (environments, n), the true parameters, and `goal_changed`.
+    """
+
+    def __init__(self, env: VectorEnv, seed: int) -> None:
+        self.env = env
+        self._observation, info = env.reset(seed=seed)
+        self._context = info.get("context", np.zeros((env.num_envs, 0), np.float32))
+        self._ended = np.zeros(env.num_envs, bool)
+
+    def collect(self, behaviour: Callable[[np.ndarray], np.ndarray], steps: int) -> Segment:
+        """Act for `steps` steps by `behaviour`, which maps observations to actions in [-1, 1]."""
+        records = []
+        observations = [self._observation]
+        for _ in range(steps):
+            action = behaviour(self._observation)
+            self._observation, reward, terminated, truncated, info = self.env.step(action)
+            valid = ~(self._ended | info.get("goal_changed", False))
+            records.append((self._context, action, reward, terminated, valid))
+            observations.append(self._observation)
+            self._context = info.get("context", self._context)
+            self._ended = terminated | truncated
+        return Segment(np.array(observations), *map(np.array, zip(*records, strict=True)))

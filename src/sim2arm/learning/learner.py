@@ -1,0 +1,74 @@
+"""The off-policy loop, for any Gymnasium vector environment with actions in [-1, 1]."""
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
+
+from sim2arm.errors import InputError
+from sim2arm.experiment.training import TrainSettings
+from sim2arm.learning.collector import Collector
+from sim2arm.learning.networks import Shapes
+from sim2arm.learning.replay import Replay
+from sim2arm.learning.sac import Sac
+from sim2arm.learning.td3 import Td3
+
+_FIRST_ROUNDS = 4  # of experience, before the first update
+
+
+class Learner:
+    """Alternates a few steps of every environment with a round of updates.
+
+    `updates` is the number already made, for a run that goes on from a checkpoint.
+    """
+
+    def __init__(
+        self, env: VectorEnv, shapes: Shapes, settings: TrainSettings, updates: int = 0
+    ) -> None:
+        self.settings, self.updates = settings, updates
+        self.random = np.random.default_rng([settings.seed, 0, updates])
+        torch_seed, env_seed = self.random.integers(2**63, size=2).tolist()
+        generator = torch.Generator(_device(settings.device)).manual_seed(torch_seed)
+        self.agent = {"td3": Td3, "sac": Sac}[settings.algorithm](shapes, settings, generator)
+        self.collector = Collector(env, env_seed)
+        self.replay = Replay(
+            shapes, settings.buffer, settings.gamma, settings.return_steps, generator.device
+        )
+        self.frozen_until = 0  # the update before which only the critics learn
+        self.mean_reward = 0.0
+
+    def run_round(self) -> None:
+        """Collect, then update `round_updates` times, or until the budget is spent."""
+        settings, agent = self.settings, self.agent
+        if not len(self.replay):
+            self._fill()
+        segment = self.collector.collect(agent.behave, settings.round_steps)
+        self.replay.add(segment)
+        self.mean_reward = float(segment.reward.mean())
+        decay = 1 + (settings.final_rate - 1) * self.updates / settings.updates
+        agent.actor_optimizer.rate = settings.actor_rate * decay
+        agent.critic_optimizer.rate = settings.critic_rate * decay
+        for _ in range(min(settings.round_updates, settings.updates - self.updates)):
+            batch = self.replay.sample(settings.batch, agent.generator)
+            agent.update(batch, self.updates, train_actor=self.updates >= self.frozen_until)
+            self.updates += 1
+
+    def _fill(self) -> None:
+        settings, shape = self.settings, (self.collector.env.num_envs, self.agent.shapes.action)
+        if settings.random_steps and not self.updates:
+            steps = -(-settings.random_steps // shape[0])
+            self.replay.add(
+                self.collector.collect(lambda _: self.random.uniform(-1, 1, shape), steps)
+            )
+        self.replay.add(
+            self.collector.collect(self.agent.behave, _FIRST_ROUNDS * settings.round_steps)
+        )
+
+
+def _device(name: str) -> torch.device:
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"train.device is {name!r}, and torch {torch.__version__} finds "
+            f"{torch.cuda.device_count()} CUDA devices: use cpu, or install torch with CUDA"
+        )
+    return device

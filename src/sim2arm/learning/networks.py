@@ -1,0 +1,123 @@
+"""The actor, the twin critics and the context encoder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from sim2arm.control.network import Layers
+from sim2arm.experiment.training import TrainSettings
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The widths of a problem's arrays. An observation is a state followed by a history."""
+
+    state: int
+    history: int
+    context: int  # the true parameters, which only a critic may see
+    action: int
+
+
+class Mlp:
+    """A perceptron with a linear output; `members` stacks several into one batched product.
+
+    These networks are so small that torch.nn's bookkeeping would cost as much as the arithmetic.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        activation: Callable[[Tensor], Tensor],
+        generator: torch.Generator,
+        members: int | None = None,
+    ) -> None:
+        def uniform(rows: int, columns: int, fan_in: int) -> Tensor:
+            shape = (rows, columns) if members is None else (members, rows, columns)
+            unit = torch.rand(shape, generator=generator, device=generator.device)
+            return (2 * unit - 1) / fan_in**0.5
+
+        self.layers = [(uniform(n, m, n), uniform(1, m, n)) for n, m in pairwise(widths)]
+        self.parameters = [tensor for layer in self.layers for tensor in layer]
+        self._activation = activation
+        self._affine = torch.addmm if members is None else torch.baddbmm
+
+    def __call__(self, hidden: Tensor) -> Tensor:
+        for weights, biases in self.layers[:-1]:
+            hidden = self._activation(self._affine(biases, hidden, weights))
+        weights, biases = self.layers[-1]
+        return self._affine(biases, hidden, weights)
+
+    def export(self) -> Layers:
+        """Copies of the layers, in numpy."""
+        return [(w.numpy(force=True).copy(), b[0].numpy(force=True).copy()) for w, b in self.layers]
+
+
+def _encoder(shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> Mlp | None:
+    """f in the paper: from the history h to the context vector z."""
+    if not (shapes.history and settings.encoder):
+        return None
+    return Mlp((shapes.history, *settings.encoder), torch.tanh, generator)
+
+
+class Actor:
+    """From observations (batch, state + history) to `outputs` values each, before any tanh."""
+
+    def __init__(
+        self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator, outputs: int
+    ) -> None:
+        self.shapes = shapes
+        self.encoder = _encoder(shapes, settings, generator)
+        inputs = shapes.state + (settings.encoder[-1] if self.encoder else 0)
+        self.head = Mlp((inputs, *settings.actor, outputs), torch.relu_, generator)
+        self.parameters = self.head.parameters + (self.encoder.parameters if self.encoder else [])
+
+    def __call__(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and the vectors whose rarity BDR weighs: z, or without an encoder, h."""
+        state, history = observation[:, : self.shapes.state], observation[:, self.shapes.state :]
+        if self.encoder is None:
+            return self.head(state), history if self.shapes.history else state
+        context = self.encoder(history)
+        return self.head(torch.cat([state, context], dim=1)), context
+
+    def export(self) -> tuple[Layers, Layers]:
+        """The encoder's and the deterministic actor's layers, in numpy."""
+        *hidden, (weights, biases) = self.head.export()
+        last = weights[:, : self.shapes.action], biases[: self.shapes.action]
+        return self.encoder.export() if self.encoder else [], [*hidden, last]
+
+
+class TwinCritic:
+    """Two Q functions, which see the true parameters or have a context encoder of their own."""
+
+    def __init__(self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> None:
+        self.shapes = shapes
+        self.privileged = settings.critic_context == "parameters"
+        self.encoder = None if self.privileged else _encoder(shapes, settings, generator)
+        inputs = shapes.state + shapes.action + (shapes.context if self.privileged else 0)
+        inputs += settings.encoder[-1] if self.encoder else 0
+        self.heads = Mlp((inputs, *settings.critic, 1), torch.relu_, generator, members=2)
+        self.parameters = self.heads.parameters + (self.encoder.parameters if self.encoder else [])
+
+    def __call__(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
+        """Both values, of shape (2, batch)."""
+        inputs = self._inputs(observation, context, action)
+        return self.heads(inputs.expand(2, -1, -1)).squeeze(2)
+
+    def first(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
+        """Q1 alone, of shape (batch,), with a gradient for the action only."""
+        hidden = self._inputs(observation, context, action)
+        for index, (weights, biases) in enumerate(self.heads.layers):
+            hidden = torch.relu_(hidden) if index else hidden
+            hidden = torch.addmm(biases.detach()[0], hidden, weights.detach()[0])
+        return hidden.squeeze(1)
+
+    def _inputs(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
+        parts = [observation[:, : self.shapes.state], action]
+        if self.privileged:
+            parts.append(context)
+        elif self.encoder:
+            parts.append(self.encoder(observation[:, self.shapes.state :]))
+        return torch.cat(parts, dim=1)

@@ -1,0 +1,77 @@
+"""The replay buffer, of n-step transitions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sim2arm.learning.networks import Shapes
+
+
+class Segment(NamedTuple):
+    """Consecutive steps of a vector environment. Shapes start with (steps, environments)."""
+
+    observation: np.ndarray  # one step longer than the rest
+    context: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray  # no value follows; a time-out is not this
+    valid: (
+        np.ndarray
+    )  # False where a reset or a new goal, not the action, made the next observation
+
+
+class Batch(NamedTuple):
+    """Transitions whose target is reward + discount * Q(next_observation)."""
+
+    observation: Tensor
+    context: Tensor
+    action: Tensor
+    reward: Tensor  # (batch,), summed over up to n steps
+    discount: Tensor  # (batch,), 0 after a terminal state
+    next_observation: Tensor
+
+
+class Replay:
+    """A ring of transitions, each a row of one matrix, so that a batch is a single gather."""
+
+    def __init__(
+        self, shapes: Shapes, capacity: int, gamma: float, return_steps: int, device: torch.device
+    ) -> None:
+        observation = shapes.state + shapes.history
+        self._widths = [observation, shapes.context, shapes.action, 1, 1, observation]
+        self._rows = torch.empty(capacity, sum(self._widths), device=device)
+        self._gamma, self._return_steps = gamma, return_steps
+        self._added = 0
+
+    def __len__(self) -> int:
+        return min(self._added, len(self._rows))
+
+    def add(self, segment: Segment) -> None:
+        """Store each valid step, with the rewards that follow it within its episode and goal."""
+        step, environment = np.nonzero(segment.valid)
+        reward, discount = np.zeros(len(step), np.float32), np.ones(len(step), np.float32)
+        end, going = step.copy(), np.ones(len(step), bool)
+        for _ in range(self._return_steps):
+            at = np.minimum(end, len(segment.valid) - 1), environment
+            going &= (end < len(segment.valid)) & segment.valid[at]
+            reward += going * discount * segment.reward[at]
+            discount *= np.where(going, self._gamma * ~segment.terminated[at], 1.0)
+            end += going
+        start = step, environment
+        columns = [segment.observation[start], segment.context[start], segment.action[start]]
+        columns += [reward[:, None], discount[:, None], segment.observation[end, environment]]
+        rows = torch.from_numpy(
+            np.concatenate(columns, axis=1, dtype=np.float32)[-len(self._rows) :]
+        )
+        slots = (self._added + torch.arange(len(rows))) % len(self._rows)
+        self._rows.index_copy_(0, slots.to(self._rows.device), rows.to(self._rows.device))
+        self._added += len(rows)
+
+    def sample(self, size: int, generator: torch.Generator) -> Batch:
+        """Draw `size` transitions uniformly, with replacement."""
+        slots = torch.randint(len(self), (size,), generator=generator, device=generator.device)
+        columns = self._rows.index_select(0, slots).split_with_sizes(self._widths, dim=1)
+        observation, context, action, reward, discount, following = columns
+        return Batch(observation, context, action, reward[:, 0], discount[:, 0], following)

@@ -1,0 +1,130 @@
+"""Training a policy for an experiment: warm start, learn, validate, and keep the best."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import torch
+from tensorboard.summary import Writer
+from threadpoolctl import threadpool_limits
+
+from sim2arm.control import observation
+from sim2arm.control.network import NetworkPolicy
+from sim2arm.control.policy_file import save_policy
+from sim2arm.envs.reach import DomainName
+from sim2arm.envs.vector import ReachVectorEnv
+from sim2arm.errors import InputError, RunError
+from sim2arm.evaluation.validation import Validation, Validator
+from sim2arm.experiment import Experiment
+from sim2arm.learning.agent import shared_tensors
+from sim2arm.learning.checkpoint import Checkpoint, save_checkpoint
+from sim2arm.learning.learner import Learner
+from sim2arm.learning.networks import Shapes
+from sim2arm.learning.warm_start import warm_start
+from sim2arm.randomization.samplers import AdrSampler
+
+POLICY_FILE, CHECKPOINT_FILE, CURVES_FOLDER = "policy.npz", "checkpoint.npz", "curves"
+# ADR widens a range where the tip spends this share of an episode on its goal, and narrows it below.
+_ADR_WIDEN, _ADR_NARROW = 0.1, 0.02
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run is. `best` describes the saved policy."""
+
+    updates: int
+    best: Validation
+
+
+class Training:
+    """One run, which writes its policy, checkpoint and TensorBoard curves to `out`."""
+
+    def __init__(
+        self, experiment: Experiment, out: Path, checkpoint: Checkpoint | None = None
+    ) -> None:
+        self.experiment, self.out, self.settings = experiment, out, experiment.train
+        settings, task = self.settings, experiment.reach
+        domain_name: DomainName = "nominal" if settings.method == "none" else "training"
+        env = ReachVectorEnv(settings.environments, experiment, domain_name, roaming=True)
+        self.batch = env.batch
+        domain = self.batch.domain
+        if settings.method == "adr":
+            self.batch.sampler = AdrSampler(
+                domain.nominal_levels(), domain.varied, env.num_envs, _ADR_NARROW, _ADR_WIDEN
+            )
+        state_size = observation.STATE_SIZES[task.settings.observation]
+        shapes = Shapes(state_size, observation.history_size(task), int(domain.varied.sum()), 2)
+        self.learner = Learner(env, shapes, settings, checkpoint.updates if checkpoint else 0)
+        self.learner.frozen_until = settings.critic_warm_up if settings.warm_start else 0
+        self._validate = Validator(experiment, domain, settings.seed)
+        self._best = checkpoint.best if checkpoint else None
+        if checkpoint:
+            self._restore(checkpoint.arrays)
+
+    def policy(self) -> NetworkPolicy:
+        """The actor as it is now."""
+        return NetworkPolicy(self.experiment, *self.learner.agent.actor.export())
+
+    def run(
+        self,
+        until_gate: bool = False,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+        stop: Event | None = None,
+    ) -> Progress:
+        """Train until the budget is spent, `stop` is set or, if asked, the gate is passed."""
+        learner, settings, stop = self.learner, self.settings, stop or Event()
+        # Threads only slow products this small, and their number would change the results.
+        with threadpool_limits(1), closing(Writer(str(self.out / CURVES_FOLDER))) as curves:
+            if self._best is None and settings.warm_start:
+                warm_start(learner, self.batch, settings.warm_start)
+            best = self._best or self._review(curves)
+            reviewed = learner.updates
+            while learner.updates < settings.updates and not stop.is_set():
+                if until_gate and best.passed_with_margin:
+                    break
+                on_progress(Progress(learner.updates, best))
+                learner.run_round()
+                if learner.updates - reviewed >= settings.validate_every:
+                    best, reviewed = self._review(curves), learner.updates
+            if learner.updates > reviewed:
+                best = self._review(curves)
+        return Progress(learner.updates, best)
+
+    def _review(self, curves: Writer) -> Validation:
+        """Validate the actor, keep it if it is the best yet, log, and checkpoint."""
+        learner, policy = self.learner, self.policy()
+        arrays = {name: tensor.numpy(force=True) for name, tensor in self._state().items()}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise RunError(
+                f"training diverged by update {learner.updates}: lower train.actor_rate and "
+                f"train.critic_rate. {self.out} keeps the last good policy and checkpoint"
+            )
+        latest = self._validate(policy)
+        if self._best is None or latest.rank > self._best.rank:
+            self._best = latest
+            policy.notes = {"updates": learner.updates, "validation": asdict(latest)}
+            save_policy(policy, self.out / POLICY_FILE)
+        scalars = {f"validation/{name}": value for name, value in asdict(latest).items()}
+        scalars |= {f"train/{name}": value for name, value in learner.agent.metrics.items()}
+        if learner.updates:
+            scalars["train/mean_reward"] = learner.mean_reward
+        if isinstance(self.batch.sampler, AdrSampler):
+            scalars["train/adr_coverage"] = self.batch.sampler.coverage
+        for tag, value in scalars.items():
+            curves.add_scalar(tag, float(value), learner.updates)
+        curves.flush()
+        checkpoint = Checkpoint(self.experiment, learner.updates, self._best, arrays)
+        save_checkpoint(checkpoint, self.out / CHECKPOINT_FILE)
+        return self._best
+
+    def _state(self) -> dict[str, torch.Tensor]:
+        return self.learner.agent.state() | shared_tensors("adr", self.batch.sampler.state())
+
+    def _restore(self, arrays: dict[str, np.ndarray]) -> None:
+        for name, tensor in self._state().items():
+            if name not in arrays or arrays[name].shape != tensor.shape:
+                raise InputError(f"the checkpoint does not fit this experiment: see its {name}")
+            tensor.copy_(torch.from_numpy(arrays[name]))

@@ -1,0 +1,1 @@
+"""Distributions over the arm's parameters."""

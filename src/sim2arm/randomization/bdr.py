@@ -1,0 +1,75 @@
+"""Balanced Domain Randomization (Appl. Sci. 2024, 14(21), 9710): weigh rare contexts more.
+
+No gradient flows through the weights, so they are plain numpy, and reports can compute them too.
+"""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from sim2arm.settings import Fraction, Settings
+
+_RIDGE = 1e-4  # of the mean variance, so that a singular covariance has an inverse
+_HEATING = 1.25
+
+
+class BdrSettings(Settings):
+    """The paper's beta and alpha. A `min_effective_share` of 0 gives its bare softmax."""
+
+    beta: Fraction = 0.5
+    alpha: Annotated[float, Field(gt=0, le=1)] = 0.05
+    min_effective_share: Annotated[float, Field(ge=0, lt=1)] = 0.5
+
+
+class Balancer:
+    """Turns a batch's context vectors z into loss weights whose mean is 1."""
+
+    def __init__(self, settings: BdrSettings, size: int) -> None:
+        self.settings = settings
+        self.mean, self.covariance = np.zeros(size), np.zeros((size, size))
+        self.effective_share = 1.0  # of the last softmax: 1 if even, 1 / batch at worst
+        self._batches = np.zeros((), int)
+        self._identity = np.eye(size)
+
+    def weights(self, context: np.ndarray) -> np.ndarray:
+        """Take in vectors (batch, size), and return their weights (batch,)."""
+        context, beta = context.astype(float), self.settings.beta
+        self._track(context)
+        share = self._softmax(self.rarity(context))  # eq. 3
+        # Eq. 4. The shares sum to 1, so they are scaled by the batch to weigh as much as 1 - beta.
+        return beta * len(share) * share + (1 - beta)
+
+    def rarity(self, context: np.ndarray) -> np.ndarray:
+        """Eqs. 1 and 2: the Mahalanobis distance from the mean context."""
+        ridge = _RIDGE * self.covariance.trace() / len(self.mean) + 1e-12
+        precision = np.linalg.inv(self.covariance + ridge * self._identity)
+        offset = context - self.mean
+        return np.sqrt(abs(np.einsum("ij,ij->i", offset @ precision, offset)))
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The live arrays that a checkpoint saves and restores."""
+        return {"mean": self.mean, "covariance": self.covariance, "batches": self._batches}
+
+    def _track(self, context: np.ndarray) -> None:
+        alpha = self.settings.alpha if self._batches else 1.0
+        self._batches += 1
+        mean = context.mean(axis=0)
+        centered = context - mean
+        covariance = centered.T @ centered / (len(context) - 1)
+        self.mean += alpha * (mean - self.mean)  # eq. 5
+        self.covariance += alpha * (covariance - self.covariance)  # eq. 6
+
+    def _softmax(self, rarity: np.ndarray) -> np.ndarray:
+        """At the lowest temperature from 1 up that leaves enough of the batch in effect.
+
+        At 1, as in the paper, a few outliers can take all the weight.
+        """
+        exponent = rarity - rarity.max()
+        while True:
+            share = np.exp(exponent)
+            share /= share.sum()
+            self.effective_share = float(1 / (len(share) * (share @ share)))
+            if not self.effective_share < self.settings.min_effective_share:
+                return share
+            exponent /= _HEATING

@@ -1,0 +1,1 @@
+"""Two simulators with one interface, around one model of the motors and sensors."""

@@ -1,0 +1,137 @@
+"""The PyBullet simulator: the independent judge of the fast one."""
+
+import tempfile
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pybullet
+
+from sim2arm.arm.model import Arm
+from sim2arm.arm.parameters import MAX_DELAY
+from sim2arm.sim.bullet_urdf import GEAR_RATIO, ROTORS, TIP, UrdfEditor
+from sim2arm.sim.simulator import Simulator
+
+_UNLIMITED = 1e12
+
+
+@dataclass(frozen=True)
+class _Body:
+    """One loaded arm, by PyBullet's indices, in which fixed joints count too."""
+
+    id: int
+    joints: list[int]
+    tip: int
+    stiffness: list[float]
+
+
+class BulletSimulator(Simulator):
+    """All the arms share one world, where nothing collides. `gui` opens PyBullet's window."""
+
+    def __init__(
+        self,
+        arm: Arm,
+        period: float,
+        substeps: int,
+        count: int = 1,
+        max_delay: float = MAX_DELAY,
+        gui: bool = False,
+    ) -> None:
+        super().__init__(arm, period, substeps, count, max_delay)
+        self.client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+        self._disconnect = weakref.finalize(self, pybullet.disconnect, self.client)
+        self._editor = UrdfEditor(arm, visuals=gui)
+        self._bodies: list[_Body] = []
+        # Apart, or the search for collisions takes time that grows with the count's square.
+        self._bases = np.arange(count)[:, None] * [3.0 * arm.reach, 0.0, 0.0]
+
+    def tip(self) -> np.ndarray:
+        tips = [pybullet.getLinkState(b.id, b.tip, 0, 1, self.client)[0] for b in self._bodies]
+        return np.array(tips) - self._bases
+
+    def close(self) -> None:
+        self._disconnect()
+
+    def _load(self, rows: np.ndarray) -> None:
+        # The whole world is rebuilt, because removing one body leaks memory.
+        pybullet.resetSimulation(physicsClientId=self.client)
+        pybullet.setGravity(*self.arm.gravity, physicsClientId=self.client)
+        pybullet.setPhysicsEngineParameter(
+            fixedTimeStep=self.period / self.substeps,
+            numSolverIterations=200,
+            solverResidualThreshold=1e-16,
+            minimumSolverIslandSize=1,  # each arm is solved alone, whatever the batch
+            physicsClientId=self.client,
+        )
+        with tempfile.TemporaryDirectory(prefix="sim2arm-") as folder:
+            # PyBullet remembers a file by its name, so each arm's needs its own.
+            self._bodies = [
+                self._add(Path(folder, f"{row}.urdf"), row) for row in range(self.count)
+            ]
+
+    def _add(self, path: Path, row: int) -> _Body:
+        client = {"physicsClientId": self.client}
+        values, state = self.parameters[row], self.state[row]
+        path.write_bytes(self._editor.edited(values))
+        flags = pybullet.URDF_USE_INERTIA_FROM_FILE
+        body = pybullet.loadURDF(
+            str(path), self._bases[row], useFixedBase=True, flags=flags, **client
+        )
+        index = {
+            pybullet.getJointInfo(body, joint, **client)[1].decode(): joint
+            for joint in range(pybullet.getNumJoints(body, **client))
+        }
+        pybullet.changeDynamics(
+            body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=_UNLIMITED, **client
+        )
+        joints = [index[name] for name in self.arm.joint_names]
+        for k, joint in enumerate(joints):
+            position, velocity = state[k], state[2 + k]
+            pybullet.resetJointState(body, joint, position, velocity, **client)
+            self._set_friction(body, joint, values["friction"][k])
+            if ROTORS[k] in index:
+                rotor = index[ROTORS[k]]
+                pybullet.resetJointState(body, rotor, 0.0, GEAR_RATIO * velocity, **client)
+                self._set_friction(body, rotor, 0.0)
+                unused = [1, 0, 0], [0, 0, 0], [0, 0, 0]
+                gear = pybullet.createConstraint(
+                    body, joint, body, rotor, pybullet.JOINT_GEAR, *unused, **client
+                )
+                pybullet.changeConstraint(
+                    gear, gearRatio=-1 / GEAR_RATIO, maxForce=_UNLIMITED, **client
+                )
+        return _Body(body, joints, index[TIP], values["stiffness"].tolist())
+
+    def _set_friction(self, body: int, joint: int, torque: float) -> None:
+        """Each joint starts with a motor that holds it still; weakened, it is Coulomb friction."""
+        pybullet.setJointMotorControl2(
+            body,
+            joint,
+            pybullet.VELOCITY_CONTROL,
+            targetVelocity=0.0,
+            force=torque,
+            physicsClientId=self.client,
+        )
+
+    def _integrate(self) -> None:
+        client, states, path = self.client, self._path[0].tolist(), []
+        for torques in self._torque.tolist():
+            # A torque lasts for one physics step, so it is sent before each.
+            for body, torque, state in zip(self._bodies, torques, states, strict=True):
+                torque[0] -= body.stiffness[0] * state[0]
+                torque[1] -= body.stiffness[1] * state[1]
+                pybullet.setJointMotorControlArray(
+                    body.id,
+                    body.joints,
+                    pybullet.TORQUE_CONTROL,
+                    forces=torque,
+                    physicsClientId=client,
+                )
+            pybullet.stepSimulation(client)
+            states = []
+            for body in self._bodies:
+                first, second = pybullet.getJointStates(body.id, body.joints, client)
+                states.append((first[0], second[0], first[1], second[1]))
+            path.append(states)
+        self._path[1:] = path

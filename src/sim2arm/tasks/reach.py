@@ -1,0 +1,171 @@
+"""Reach and hold: where episodes start, where goals lie, and which pose serves a goal."""
+
+import math
+
+import numpy as np
+
+from sim2arm.arm.dynamics import Real, gravity_torque, mass_matrix, nominal_body
+from sim2arm.arm.kinematics import joint_angles, tip_position
+from sim2arm.arm.model import Arm
+from sim2arm.errors import InputError
+from sim2arm.tasks.settings import TaskSettings
+
+_TURN = 2.0 * math.pi
+_STOP_MARGIN = 0.1  # rad kept between a goal's pose and a joint's stop
+_CAUTION = 0.5  # rad from a stop within which the other elbow side is preferred
+_INFEASIBLE = 1e6
+_REDRAWS = 200
+
+
+class Reach:
+    """The task on one arm. Goals are xyz in the URDF's root frame; units are SI."""
+
+    def __init__(self, arm: Arm, settings: TaskSettings) -> None:
+        self.arm, self.settings = arm, settings
+        self.period = 1.0 / settings.rate
+        self.steps = settings.steps
+        self.hold_steps = max(1, round(settings.hold_time * settings.rate))
+        self.tolerance = settings.tolerance or 0.01 * arm.reach
+        self.torque_scale = np.minimum(settings.torque_scale or np.inf, arm.torque_limit)
+        self.body = nominal_body(arm)
+        self.inner_radius = float(np.ptp(arm.nominal["length"]))
+        width = arm.reach - self.inner_radius
+        default_radius = (self.inner_radius + 0.3 * width, self.inner_radius + 0.9 * width)
+        self.goal_radius = settings.goal_radius or default_radius
+        margin = np.minimum(_STOP_MARGIN, 0.05 * (arm.upper - arm.lower))
+        self.pose_lower, self.pose_upper = arm.lower + margin, arm.upper - margin
+        self._check_settings()
+
+    def sample_starts(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Joint angles (count, 2) from the task's start range."""
+        low, high = np.transpose(self.settings.start)
+        return random.uniform(low, high, (count, 2))
+
+    def sample_poses(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Joint angles (count, 2) from anywhere that a goal may put the arm."""
+        lower = np.where(np.isfinite(self.pose_lower), self.pose_lower, -math.pi)
+        upper = np.where(np.isfinite(self.pose_upper), self.pose_upper, math.pi)
+        return random.uniform(lower, upper, (count, 2))
+
+    def sample_goals(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Goals (count, 3) from the part of the task's goal region that the arm can hold."""
+        if self.settings.goal is not None:
+            return np.tile(self.settings.goal, (count, 1))
+        goals, missing = np.empty((count, 3)), np.arange(count)
+        for _ in range(_REDRAWS):
+            low, high = np.transpose([self.goal_radius, self.settings.goal_bearing])
+            radius, bearing = random.uniform(low, high, (len(missing), 2)).T
+            goals[missing] = self.arm.from_plane(radius * np.cos(bearing), radius * np.sin(bearing))
+            missing = missing[~self.can_hold(goals[missing])]
+            if not len(missing):
+                return goals
+        raise InputError(
+            "task.goal_radius and task.goal_bearing describe goals that the arm cannot hold "
+            "within its joint and torque limits"
+        )
+
+    def can_hold(self, goal: np.ndarray) -> np.ndarray:
+        """Whether the poses for goals (..., 3) are inside the joint and torque limits."""
+        x, y, _ = self.arm.to_plane(goal).T
+        return np.minimum(*(self._pose(x, y, side, 0.0, 0.0)[2] for side in (1, -1))) < _INFEASIBLE
+
+    def check_goal(self, goal: np.ndarray) -> None:
+        """Raise an InputError that says why the arm cannot take one of the goals (..., 3)."""
+        goals = goal.reshape(-1, 3)
+        if not np.isfinite(goals).all():
+            raise InputError(f"the goal is not finite: {goal}")
+        x, y, height = self.arm.to_plane(goals).T
+        radius = np.hypot(x, y)
+        beyond = abs(radius - np.clip(radius, self.inner_radius, self.arm.reach))
+        in_range = np.hypot(height, beyond) <= self.tolerance / 2
+        refused = np.flatnonzero(~(in_range & self.can_hold(np.where(in_range[:, None], goals, 0))))
+        if not len(refused):
+            return
+        k = refused[0]
+        if in_range[k]:
+            cause = "it needs a joint at or past its stop, or more torque than the motors have"
+        elif abs(height[k]) > beyond[k]:
+            nearest = _point(self.arm.from_plane(x[k], y[k]))
+            cause = f"it is {abs(height[k]):.3g} m off the arm's plane, whose nearest point is {nearest}"
+        else:
+            cause = (
+                f"it is {radius[k]:.3g} m from the first axis, and the arm reaches from "
+                f"{self.inner_radius:.3g} to {self.arm.reach:.3g} m"
+            )
+        raise InputError(f"the goal {_point(goals[k])} is unreachable: {cause}")
+
+    def target_pose(self, x: Real, y: Real, position1: Real, position2: Real) -> tuple[Real, Real]:
+        """The joint angles to go to, from the present ones, for a point of the arm's plane.
+
+        Of the two elbow sides it takes the one that is quicker to reach and clear of the stops.
+        """
+        left1, left2, left_cost = self._pose(x, y, 1.0, position1, position2)
+        right1, right2, right_cost = self._pose(x, y, -1.0, position1, position2)
+        left = left_cost <= right_cost
+        return np.where(left, left1, right1), np.where(left, left2, right2)
+
+    def tip(self, position: np.ndarray) -> np.ndarray:
+        """The nominal arm's tip (..., 3) at joint angles (..., 2)."""
+        return tip_position(self.arm, position)
+
+    def _pose(
+        self, x: Real, y: Real, side: float, position1: Real, position2: Real
+    ) -> tuple[Real, Real, Real]:
+        """One side's joint angles, and a cost that grows with the time to get there."""
+        first, second = joint_angles(self.arm, x, y, side)
+        first, room1 = self._nearest_turn(0, first, position1)
+        second, room2 = self._nearest_turn(1, second, position2)
+        halfway = (second + position2) / 2
+        m11, m12, m22 = mass_matrix(self.body, np.sin(halfway), np.cos(halfway))
+        move1, move2 = first - position1, second - position2
+        effort = np.maximum(
+            abs(m11 * move1 + m12 * move2) / self.torque_scale[0],
+            abs(m12 * move1 + m22 * move2) / self.torque_scale[1],
+        )
+        travel = np.maximum(
+            abs(move1) / self.arm.speed_limit[0], abs(move2) / self.arm.speed_limit[1]
+        )
+        room = np.minimum(room1, room2)
+        duration = 2.0 * np.sqrt(effort) + travel
+        cost = duration * (1.0 + np.maximum(0.0, 1.0 - room / _CAUTION))
+        load1, load2 = gravity_torque(
+            self.body, np.sin(first), np.cos(first), np.sin(second), np.cos(second)
+        )
+        spare = np.minimum(
+            self.arm.torque_limit[0] - abs(load1), self.arm.torque_limit[1] - abs(load2)
+        )
+        return first, second, np.where(np.minimum(room, spare) < 0.0, _INFEASIBLE, cost)
+
+    def _nearest_turn(self, joint: int, angle: Real, position: Real) -> tuple[Real, Real]:
+        """`angle` plus the whole turns that bring it nearest within limits, and its room to them."""
+        lower, upper = self.pose_lower[joint], self.pose_upper[joint]
+        turns = np.floor((position - angle) / _TURN + 0.5)
+        turns = np.maximum(turns, np.ceil((lower - angle) / _TURN))
+        turns = np.minimum(turns, np.floor((upper - angle) / _TURN))
+        angle = angle + _TURN * turns
+        return angle, np.minimum(angle - lower, upper - angle)
+
+    def _check_settings(self) -> None:
+        arm, settings = self.arm, self.settings
+        if self.hold_steps >= self.steps:
+            raise InputError(
+                f"task.hold_time ({settings.hold_time:g} s) must be shorter than an episode "
+                f"(task.steps / task.rate = {self.steps * self.period:g} s)"
+            )
+        for joint, (low, high) in enumerate(settings.start):
+            if low <= arm.lower[joint] or high >= arm.upper[joint]:
+                raise InputError(
+                    f"task.start: [{low:g}, {high:g}] is not inside the limits of joint "
+                    f"{arm.joint_names[joint]!r}, [{arm.lower[joint]:g}, {arm.upper[joint]:g}]"
+                )
+        if settings.goal is not None:
+            self.check_goal(np.array(settings.goal))
+        elif self.goal_radius[0] < self.inner_radius or self.goal_radius[1] > arm.reach:
+            raise InputError(
+                f"task.goal_radius {list(self.goal_radius)} holds unreachable goals: the arm "
+                f"reaches from {self.inner_radius:.4g} to {arm.reach:.4g} m"
+            )
+
+
+def _point(xyz: np.ndarray) -> str:
+    return "(" + ", ".join(f"{round(value, 4) + 0.0:g}" for value in xyz) + ")"

@@ -1,0 +1,74 @@
+"""Scoring episodes, whichever simulator or graph of nodes ran them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2arm.arm.dynamics import Real
+from sim2arm.tasks.reach import Reach
+
+TORQUE_COST = 0.001
+
+SCORE_DTYPE = np.dtype(
+    [
+        ("return", float),  # the sum of `quadratic_reward`
+        ("success", bool),
+        ("limit_reached", bool),
+        ("diverged", bool),
+        ("final_error", float),  # m
+        ("hold_error", float),  # m: the largest while holding
+        ("settling_time", float),  # s; infinite if the tip never stayed within the tolerance
+        ("chatter", float, (2,)),  # N m: RMS step-to-step change of torque while holding
+        ("effort", float),  # N m: RMS torque
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What happened in a batch of episodes. Row k is step k's command, and the state after it."""
+
+    distance: np.ndarray  # (steps, count), m from the true tip to the goal
+    torque: np.ndarray  # (steps, count, 2), N m as commanded
+    limit_reached: np.ndarray  # (steps, count), a position or speed limit, during the step
+
+
+def quadratic_reward(distance: Real, torque1: Real, torque2: Real) -> Real:
+    """The reward that returns are reported in: -(distance^2 + 0.001 |torque|^2)."""
+    return -(distance * distance + TORQUE_COST * (torque1 * torque1 + torque2 * torque2))
+
+
+def score(task: Reach, trace: Trace) -> np.ndarray:
+    """Return one SCORE_DTYPE record an episode.
+
+    A step that is not finite fails its episode and scores as the worst that a step can be.
+    """
+    finite = np.isfinite(trace.distance + trace.torque[..., 0] + trace.torque[..., 1])
+    distance = np.where(finite, trace.distance, 2.0 * task.arm.reach)
+    torque = np.where(finite[..., None], trace.torque, task.arm.torque_limit)
+    steps, count = distance.shape
+    if task.settings.stop_distance is None:
+        last, hold, tolerance = np.full(count, steps - 1), task.hold_steps, task.tolerance
+    else:
+        hold, tolerance = 1, task.settings.stop_distance
+        arrived = distance <= tolerance
+        last = np.where(arrived.any(axis=0), arrived.argmax(axis=0), steps - 1)
+    step, episode = np.arange(steps)[:, None], np.arange(count)
+    counted = step <= last
+    last_outside = np.where(counted & (distance > tolerance), step, -1).max(axis=0)
+    holding = np.maximum(last - np.arange(hold)[:, None], 1)
+    change = torque[holding, episode] - torque[holding - 1, episode]
+    first, second = torque[..., 0], torque[..., 1]
+
+    scores = np.zeros(count, SCORE_DTYPE)
+    scores["return"] = (quadratic_reward(distance, first, second) * counted).sum(axis=0)
+    scores["limit_reached"] = (trace.limit_reached & counted).any(axis=0)
+    scores["diverged"] = (~finite & counted).any(axis=0)
+    held = last_outside <= last - hold
+    scores["success"] = held & ~scores["limit_reached"] & ~scores["diverged"]
+    scores["final_error"] = distance[last, episode]
+    scores["hold_error"] = distance[holding, episode].max(axis=0)
+    scores["settling_time"] = np.where(held, (last_outside + 2) * task.period, np.inf)
+    scores["chatter"] = np.sqrt((change**2).mean(axis=0))
+    scores["effort"] = np.sqrt(((first**2 + second**2) * counted).sum(axis=0) / (2 * (last + 1)))
+    return scores
