@@ -18,7 +18,7 @@ __all__ = ["InputError", "load_experiment", "load_policy"]
 # Imported on first use, so that `sim2arm --help` does not wait for numpy.
 _LAZY = {"load_policy": "sim2arm.control.policy_file", "load_experiment": "sim2arm.experiment"}
 
-# Whichever of the two is imported first, `gymnasium.make("sim2arm:Reach-v0")` finds the environment.
+# Whichever is imported first, `gymnasium.make("sim2arm:Reach-v0")` finds the environment.
 register_post_import_hook("sim2arm.envs:register", "gymnasium")
 
 

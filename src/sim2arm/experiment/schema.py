@@ -35,8 +35,8 @@ class Experiment(Settings):
 
     arm: ArmSettings
     task: TaskSettings = Field(default_factory=TaskSettings)
-    randomization: dict[str, Distribution] = {}
-    test: dict[str, Distribution] = {}
+    randomization: dict[str, Distribution] = Field(default_factory=dict)
+    test: dict[str, Distribution] = Field(default_factory=dict)
     gate: GateSettings = Field(default_factory=GateSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)

@@ -1,4 +1,4 @@
-"""What TD3 and SAC have in common: an actor, twin critics, and BDR's weights on the actor's loss."""
+"""What TD3 and SAC share: an actor, twin critics, and BDR's weights on the actor's loss."""
 
 from abc import ABC, abstractmethod
 

@@ -27,7 +27,7 @@ from sim2arm.learning.warm_start import warm_start
 from sim2arm.randomization.samplers import AdrSampler
 
 POLICY_FILE, CHECKPOINT_FILE, CURVES_FOLDER = "policy.npz", "checkpoint.npz", "curves"
-# ADR widens a range where the tip spends this share of an episode on its goal, and narrows it below.
+# ADR widens and narrows a range by the share of an episode that the tip spends on its goal.
 _ADR_WIDEN, _ADR_NARROW = 0.1, 0.02
 
 

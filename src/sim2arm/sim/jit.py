@@ -45,7 +45,7 @@ def as_records(fields: NamedTuple) -> np.ndarray:
 
 @cache
 def _cache_folder(root: str) -> Path:
-    """numba notices only changes to a kernel's own file, so the folder is named after all it calls."""
+    """Named after all the source that kernels call: numba notices only a kernel's own file."""
     sources = [Path(function.__code__.co_filename) for function in _SHARED_ELSEWHERE]
     sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).glob("*.py")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(set(sources))))

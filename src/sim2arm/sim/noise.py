@@ -1,4 +1,4 @@
-"""Gaussian noise from a stream for each arm, so an episode is the same in any batch or simulator."""
+"""Gaussian noise with a stream for each arm: an episode is the same in any batch or engine."""
 
 from statistics import NormalDist
 

@@ -18,7 +18,7 @@ def sense(
     period: float,
     measured: np.ndarray,
 ) -> None:
-    """Fill `rows` of `measured` (count, 4) from the period's states, `path` (substeps + 1, count, 4).
+    """Fill `rows` of `measured` (count, 4) from the states `path` (substeps + 1, count, 4).
 
     `samples` (count, depth, 4) is a ring, of a power-of-two depth, that `tick` indexes.
     """

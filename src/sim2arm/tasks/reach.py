@@ -86,7 +86,7 @@ class Reach:
             cause = "it needs a joint at or past its stop, or more torque than the motors have"
         elif abs(height[k]) > beyond[k]:
             nearest = _point(self.arm.from_plane(x[k], y[k]))
-            cause = f"it is {abs(height[k]):.3g} m off the arm's plane, whose nearest point is {nearest}"
+            cause = f"it is {abs(height[k]):.3g} m off the arm's plane; try {nearest}"
         else:
             cause = (
                 f"it is {radius[k]:.3g} m from the first axis, and the arm reaches from "
@@ -137,7 +137,7 @@ class Reach:
         return first, second, np.where(np.minimum(room, spare) < 0.0, _INFEASIBLE, cost)
 
     def _nearest_turn(self, joint: int, angle: Real, position: Real) -> tuple[Real, Real]:
-        """`angle` plus the whole turns that bring it nearest within limits, and its room to them."""
+        """`angle` plus the whole turns that bring it nearest within limits, and its room."""
         lower, upper = self.pose_lower[joint], self.pose_upper[joint]
         turns = np.floor((position - angle) / _TURN + 0.5)
         turns = np.maximum(turns, np.ceil((lower - angle) / _TURN))
