@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim2arm import archive
+from sim2arm.control.baselines import BASELINES
 from sim2arm.control.network import NetworkPolicy
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
@@ -19,7 +20,7 @@ from sim2arm.settings import validate
 FORMAT_VERSION = 1
 MAX_POLICY_BYTES = 64_000_000
 SHIPPED_POLICY = SHARE / "policies" / "lab_arm.npz"
-_KINDS: dict[str, type[Policy]] = {kind.kind: kind for kind in (NetworkPolicy,)}
+_KINDS: dict[str, type[Policy]] = {NetworkPolicy.kind: NetworkPolicy, **BASELINES}
 _CHECK_STEPS = 8
 _CHECK_TOLERANCE = 1e-6  # of the torque limit
 

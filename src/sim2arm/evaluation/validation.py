@@ -10,7 +10,7 @@ from sim2arm.evaluation.rollout import run_chained
 from sim2arm.experiment import Experiment
 from sim2arm.randomization.domain import Domain
 from sim2arm.sim.engines import make_simulator
-from sim2arm.tasks.gate import judge
+from sim2arm.tasks.gate import chatter, judge
 
 _ARMS, _GOALS = 256, 2
 # The margin leaves room for the shift to the test range: a policy may use only these shares of
@@ -39,6 +39,24 @@ class Validation:
         return self.passed_with_margin, self.passed, -self.cost
 
 
+def cost(experiment: Experiment, scores: np.ndarray) -> float:
+    """What controllers are ranked by: mostly the time to settle, in episode lengths."""
+    task = experiment.reach
+    settling = np.minimum(scores["settling_time"] / (task.steps * task.period), 1.0)
+    # Among episodes that all miss, the nearer miss is the better start for a search.
+    miss = np.log(np.maximum(scores["hold_error"] / task.tolerance, 1.0))
+    failure = _FAILURE_COST * ~scores["success"]
+    chatter_share = _chatter_share(experiment, scores)
+    too_rough = max(0.0, chatter_share - _CHATTER_SHARE)
+    return float((settling + miss + failure).mean() + _CHATTER_COST * chatter_share + too_rough)
+
+
+def _chatter_share(experiment: Experiment, scores: np.ndarray) -> float:
+    return float(
+        max(chatter(scores) / (experiment.gate.chatter * experiment.nominal_arm.torque_limit))
+    )
+
+
 class Validator:
     """A fixed set of episodes, half of which follow another goal without a reset."""
 
@@ -53,24 +71,21 @@ class Validator:
         task, gate = self._experiment.reach, self._experiment.gate
         scores = run_chained(policy, self._simulator, self._episodes, self._experiment)
         verdict = judge(task, gate, scores)
-        chatter_share = float(max(verdict.chatter / (gate.chatter * task.arm.torque_limit)))
         precise = scores["success"]
         if task.settings.stop_distance is None:
             precise = precise & (scores["hold_error"] <= _TOLERANCE_SHARE * task.tolerance)
-        duration = task.steps * task.period
-        settling = np.minimum(scores["settling_time"], duration)
-        charges = _FAILURE_COST * (1 - verdict.success_rate) + _CHATTER_COST * chatter_share
+        settling = np.minimum(scores["settling_time"], task.steps * task.period)
         return Validation(
             success_rate=verdict.success_rate,
             median_error=float(np.median(scores["final_error"])),
             median_settling_time=float(np.median(settling)),
             chatter=max(verdict.chatter),
             mean_return=float(scores["return"].mean()),
-            cost=float(settling.mean() / duration + charges),
+            cost=cost(self._experiment, scores),
             passed=verdict.passed,
             passed_with_margin=bool(
                 verdict.passed
                 and 1 - precise.mean() <= _FAILURE_SHARE * (1 - gate.success_rate)
-                and chatter_share <= _CHATTER_SHARE
+                and _chatter_share(self._experiment, scores) <= _CHATTER_SHARE
             ),
         )

@@ -40,11 +40,16 @@ def wilson_interval(successes: int, trials: int, confidence: float) -> tuple[flo
     return max(0.0, (center - spread) / total), min(1.0, (center + spread) / total)
 
 
+def chatter(scores: np.ndarray) -> np.ndarray:
+    """Each joint's chatter (2,) in N m, as the RMS over SCORE_DTYPE records."""
+    return np.sqrt((scores["chatter"] ** 2).mean(axis=0))
+
+
 def judge(task: Reach, gate: GateSettings, scores: np.ndarray) -> Verdict:
     """Apply the gate to SCORE_DTYPE records, by the lower end of the success interval."""
     successes, episodes = int(scores["success"].sum()), len(scores)
     interval = wilson_interval(successes, episodes, gate.confidence)
-    chatter = np.sqrt((scores["chatter"] ** 2).mean(axis=0))
+    roughness = chatter(scores)
     reasons = []
     if interval[0] < gate.success_rate:
         reasons.append(
@@ -52,12 +57,12 @@ def judge(task: Reach, gate: GateSettings, scores: np.ndarray) -> Verdict:
             f"{interval[0]:.1%} where the gate needs {gate.success_rate:.0%}: {_causes(scores)}"
         )
     allowed = gate.chatter * task.arm.torque_limit
-    for name, value, limit in zip(task.arm.joint_names, chatter, allowed, strict=True):
+    for name, value, limit in zip(task.arm.joint_names, roughness, allowed, strict=True):
         if value > limit:
             reasons.append(
                 f"joint {name!r} chatters by {value:.3g} N m; the gate allows {limit:.3g}"
             )
-    return Verdict(successes, episodes, interval, tuple(chatter.tolist()), tuple(reasons))
+    return Verdict(successes, episodes, interval, tuple(roughness.tolist()), tuple(reasons))
 
 
 def _causes(scores: np.ndarray) -> str:

@@ -1,0 +1,111 @@
+"""Classical controllers on the nominal model. They run wherever a learned policy does."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2arm.arm.dynamics import Real, coriolis_torque, gravity_torque, mass_matrix
+from sim2arm.control.observation import clip
+from sim2arm.control.policy import Policy
+from sim2arm.experiment import Experiment
+
+
+class Gains(NamedTuple):
+    """A joint's acceleration is damping * (clip(approach * error, top_speed) - velocity).
+
+    So kd = damping and kp = damping * approach, with a cap that keeps long moves under the speed
+    limit. Both controllers use the same gains; PD ignores the last three.
+    """
+
+    approach1: Real  # 1/s
+    approach2: Real
+    damping1: Real  # 1/s
+    damping2: Real
+    top_speed1: Real  # rad/s
+    top_speed2: Real
+    filter_time: Real  # s: of the low-pass filter on the velocity
+    integral1: Real  # 1/s: ki / kp
+    integral2: Real
+    integral_error: Real  # rad: the error is clipped to this before it is integrated
+
+
+class Baseline(Policy):
+    """What both controllers share. Gains may be arrays, with a value for each arm of a batch."""
+
+    def __init__(self, experiment: Experiment, gains: Gains) -> None:
+        super().__init__(experiment)
+        self.gains = gains
+        self._smoothing = self.period / (self.period + gains.filter_time)
+
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
+        self._velocity = v1, v2
+
+    def _acceleration(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
+        gains, (old1, old2) = self.gains, self._velocity
+        v1, v2 = old1 + self._smoothing * (v1 - old1), old2 + self._smoothing * (v2 - old2)
+        self._velocity = v1, v2
+        wanted1 = clip(gains.approach1 * (self._target[0] - q1), gains.top_speed1)
+        wanted2 = clip(gains.approach2 * (self._target[1] - q2), gains.top_speed2)
+        return gains.damping1 * (wanted1 - v1), gains.damping2 * (wanted2 - v2)
+
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"gains": {name: float(value) for name, value in self.gains._asdict().items()}}, {}
+
+    @classmethod
+    def from_contents(
+        cls, experiment: Experiment, settings: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "Baseline":
+        return cls(experiment, Gains(**{k: float(value) for k, value in settings["gains"].items()}))
+
+
+class PdController(Baseline):
+    """Each joint on its own, with fixed gains, plus gravity compensation."""
+
+    kind = "pd"
+
+    def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
+        body, limit = self.task.body, self.torque_limit
+        wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
+        gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2))
+        return (
+            clip((body.inertia1 + body.inertia2) * wanted1 + gravity1, limit[0]),
+            clip((body.inertia2 + body.rotor2) * wanted2 + gravity2, limit[1]),
+        )
+
+
+class ComputedTorque(Baseline):
+    """Inverse dynamics of the wanted acceleration, with integral action against what they miss."""
+
+    kind = "computed_torque"
+
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
+        super()._begin(q1, q2, v1, v2)
+        self._integral: tuple[Real, Real] = (0.0, 0.0)  # N m
+
+    def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
+        body, gains, (limit1, limit2) = self.task.body, self.gains, self.torque_limit
+        wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
+        v1, v2 = self._velocity
+        sin2, cos2 = np.sin(q2), np.cos(q2)
+        m11, m12, m22 = mass_matrix(body, sin2, cos2)
+        coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
+        gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), sin2, cos2)
+        damping1, damping2 = self.arm.nominal["damping"]
+        integral1, integral2 = self._integral
+        torque1 = m11 * wanted1 + m12 * wanted2 + coriolis1 + gravity1 + damping1 * v1 + integral1
+        torque2 = m12 * wanted1 + m22 * wanted2 + coriolis2 + gravity2 + damping2 * v2 + integral2
+
+        # Against wind-up, the error is clipped, and nothing is added while a motor is saturated.
+        step = self.period * (abs(torque1) < limit1) * (abs(torque2) < limit2)
+        error1 = clip(self._target[0] - q1, gains.integral_error)
+        error2 = clip(self._target[1] - q2, gains.integral_error)
+        push1 = step * gains.integral1 * gains.damping1 * gains.approach1 * error1
+        push2 = step * gains.integral2 * gains.damping2 * gains.approach2 * error2
+        self._integral = (
+            clip(integral1 + m11 * push1 + m12 * push2, limit1),
+            clip(integral2 + m12 * push1 + m22 * push2, limit2),
+        )
+        return clip(torque1, limit1), clip(torque2, limit2)
+
+
+BASELINES: dict[str, type[Baseline]] = {kind.kind: kind for kind in (PdController, ComputedTorque)}

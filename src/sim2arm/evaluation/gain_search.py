@@ -1,0 +1,63 @@
+"""Tuning the classical baselines on the training distribution, by the cross-entropy method."""
+
+import numpy as np
+
+from sim2arm.control.baselines import BASELINES, Baseline, Gains
+from sim2arm.control.policy import Policy
+from sim2arm.evaluation.episodes import TUNING, draw_episodes
+from sim2arm.evaluation.rollout import run_batch
+from sim2arm.evaluation.validation import cost
+from sim2arm.experiment import Experiment
+from sim2arm.sim.engines import make_simulator
+from sim2arm.tasks.scoring import score
+
+_CANDIDATES, _ELITE, _EPISODES = 40, 8, 32
+_FIRST_SPREAD, _LEAST_SPREAD = 0.5, 0.05  # of the gains' logarithms
+_LEARNING = 0.6
+
+
+def tuned_baselines(experiment: Experiment) -> dict[str, Policy]:
+    """Every baseline, by its kind."""
+    return {kind: tune_baseline(experiment, kind) for kind in BASELINES}
+
+
+def tune_baseline(experiment: Experiment, kind: str, generations: int = 20) -> Baseline:
+    """Search for the gains that minimize the cost by which learned policies are ranked too."""
+    task, domain = experiment.reach, experiment.training_domain
+    random = np.random.default_rng([experiment.train.seed, TUNING])
+    simulator = make_simulator(experiment, "batched", _CANDIDATES * _EPISODES, domain.max_delay)
+    mean = np.log(_first_guess(experiment))
+    spread = np.full(len(mean), _FIRST_SPREAD)
+    for _ in range(generations):
+        # All candidates meet the same episodes, and each generation meets new ones.
+        episodes = draw_episodes(task, domain, _EPISODES, int(random.integers(2**63)), TUNING)
+        candidates = random.normal(mean, spread, (_CANDIDATES, len(mean)))
+        gains = Gains(*np.exp(candidates).repeat(_EPISODES, axis=0).T.copy())
+        controller = BASELINES[kind](experiment, gains)
+        trace = run_batch(controller, simulator, np.tile(episodes, _CANDIDATES), task.steps)
+        costs = [cost(experiment, each) for each in score(task, trace).reshape(_CANDIDATES, -1)]
+        elite = candidates[np.argsort(costs)[:_ELITE]]
+        # Measured from the old mean, the spread stays wide for as long as the mean keeps moving.
+        spread += _LEARNING * (np.sqrt(((elite - mean) ** 2).mean(axis=0)) - spread)
+        spread = np.maximum(spread, _LEAST_SPREAD)
+        mean += _LEARNING * (elite.mean(axis=0) - mean)
+    return BASELINES[kind](experiment, Gains(*np.exp(mean).tolist()))
+
+
+def _first_guess(experiment: Experiment) -> Gains:
+    task = experiment.reach
+    damping = 0.6 / (1.5 * task.period + experiment.training_domain.max_delay)
+    approach = damping / 3
+    speed1, speed2 = np.minimum(0.5 * task.arm.speed_limit, 2 * approach)
+    return Gains(
+        approach1=approach,
+        approach2=approach,
+        damping1=damping,
+        damping2=damping,
+        top_speed1=speed1,
+        top_speed2=speed2,
+        filter_time=task.period / 2,
+        integral1=approach / 4,
+        integral2=approach / 4,
+        integral_error=2 * task.tolerance / task.arm.reach,
+    )
