@@ -1,0 +1,149 @@
+"""A gentle motion that shows an arm's inertias, friction and delay. It runs on the robot."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2arm.arm.dynamics import mass_matrix
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+from sim2arm.identification.online import OnlineModel
+
+DEFAULT_DURATION = 60.0  # s
+MAX_DURATION = 4 * 3600.0
+_STOP_ROOM = 0.2  # of a joint's range, kept clear at each end: tracking is loose
+_MAX_SWING = 1.3  # rad to either side
+_SPEED_SHARE, _TORQUE_SHARE = 0.4, 0.4  # of the speed limit, and of task.torque_scale
+_MAX_SPEED, _MAX_TIP_SPEED = 3.0, 1.5  # rad/s, m/s
+_MAX_ACCELERATION = 20.0  # rad/s^2
+_TONES = 7  # a joint
+_SLOWEST, _FASTEST = 0.07, 5.0  # Hz
+_FADE = 2.0  # s
+_LOOP_GAIN = 0.65  # the loop's bandwidth times its delay: stable on an arm half as heavy
+_MIN_LATENESS = 0.01  # s
+
+
+class Excitation:
+    """Call it once a control period. It swings both joints through `task.start`, and comes back.
+
+    The joints follow sums of sines under a loose loop that learns how far the URDF's weights are
+    off. `region` (2, 2) is each joint's lowest and highest angle, in place of `task.start`.
+    `duration` (s) includes the ways there and back; afterwards it holds the first pose.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        duration: float = DEFAULT_DURATION,
+        seed: int = 0,
+        region: ArrayLike | None = None,
+    ) -> None:
+        if not 2 * _FADE <= duration <= MAX_DURATION:
+            raise InputError(
+                f"the duration must be from {2 * _FADE:g} to {MAX_DURATION:g} s, not {duration:g}"
+            )
+        task, arm = experiment.reach, experiment.nominal_arm
+        self.duration, self.period = duration, task.period
+        self._task, self._arm, self._body = task, arm, task.body
+        room = _STOP_ROOM * np.minimum(arm.upper - arm.lower, math.pi)
+        wanted = np.transpose(task.settings.start if region is None else np.asarray(region, float))
+        low, high = np.clip(wanted, arm.lower + room, arm.upper - room)
+        self._middle, swing = (low + high) / 2, np.minimum((high - low) / 2, _MAX_SWING)
+        if swing.min() < 0.02:
+            raise InputError("task.start leaves a joint no room to move: widen it to record")
+        self._speed = np.minimum(
+            _SPEED_SHARE * arm.speed_limit, min(_MAX_SPEED, _MAX_TIP_SPEED / arm.reach)
+        )
+        straight = -arm.elbow_sign * arm.elbow_zero
+        m11, m12, m22 = mass_matrix(self._body, np.sin(straight), np.cos(straight))
+        # Each joint's acceleration takes a share of the torque of the motor that it loads most.
+        loads = abs(np.array([[m11, m12], [m12, m22]])) / task.torque_scale[:, None]
+        self._acceleration = np.minimum(_TORQUE_SHARE / loads.max(axis=0), _MAX_ACCELERATION)
+        self._choose_tones(np.random.default_rng(seed), swing)
+        late = experiment.training_domain.high
+        lateness = self.period + late["delay"] + late["sensor_delay"] + late["motor_lag"].max()
+        self._lateness = max(float(lateness), _MIN_LATENESS)
+        self._bandwidth = _LOOP_GAIN / self._lateness
+        self._usual_torque = 0.3 * np.array([m11, m22]) * self._bandwidth**2
+        self.reset()
+
+    def reset(self) -> None:
+        """Start again, from the next call's time and pose."""
+        self._began: float | None = None
+        self._elapsed = 0.0
+        self._model = OnlineModel(self._body, self._usual_torque, self._bandwidth / 2)
+        self._last = np.zeros(2), np.zeros(2)  # velocity and torque
+
+    @property
+    def done(self) -> bool:
+        """Whether the last call was at or after the end."""
+        return self._elapsed >= self.duration
+
+    def __call__(self, time: float, position: ArrayLike, velocity: ArrayLike) -> np.ndarray:
+        """The torque (2,) in N m, for a time in s from any origin, and rad and rad/s (2,)."""
+        q, v = np.asarray(position, float), np.asarray(velocity, float)
+        if q.shape != (2,) or v.shape != (2,) or not math.isfinite(time + q.sum() + v.sum()):
+            raise InputError(f"the reading is not two finite angles and speeds: {q}, {v}")
+        if self._began is None:
+            self._began = time
+            self._plan(q)
+        step = time - self._began - self._elapsed
+        self._elapsed = time - self._began
+        wanted, speed, acceleration = self.reference(self._elapsed)
+        if step > 0:
+            last, torque = self._last
+            self._model.learn(q, (v + last) / 2, (v - last) / step, torque, step)
+        rate = self._bandwidth
+        correction = rate * (speed - v + 0.3 * rate * (wanted - q))
+        m11, m12, m22 = mass_matrix(self._body, np.sin(q[1]), np.cos(q[1]))
+        # Weight held up for where the arm was, and not for where it will be, makes it swing.
+        torque = self._model.torque(q + self._lateness * v, speed, acceleration)
+        torque += np.array([[m11, m12], [m12, m22]]) @ correction
+        torque = np.clip(torque, -self._arm.torque_limit, self._arm.torque_limit)
+        self._last = v.copy(), torque.copy()
+        return torque
+
+    def reference(self, elapsed: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The position, velocity and acceleration (2,) to follow, `elapsed` s from the start."""
+        shift = 1e-3
+        times = np.array([elapsed - shift, elapsed, elapsed + shift])[:, None]
+        from_end = np.minimum(times, self.duration - times)
+        swings = self._amplitude * np.sin(self._frequency * times[..., None] + self._phase)
+        before, now, after = (
+            self._home
+            + self._way * _ease(from_end / self._travel)
+            + swings.sum(axis=-1) * _ease((from_end - self._travel) / self._fade)
+        )
+        return now, (after - before) / (2 * shift), (after - 2 * now + before) / shift**2
+
+    def _choose_tones(self, random: np.random.Generator, swing: np.ndarray) -> None:
+        """Slow tones are bounded by the room, middling ones by speed, and fast ones by torque."""
+        fastest = min(_FASTEST, 0.1 / self.period)
+        tones = 2 * math.pi * np.geomspace(_SLOWEST, fastest, 2 * _TONES).reshape(-1, 2).T
+        self._frequency = tones * random.uniform(0.95, 1.05, tones.shape)
+        self._phase = random.uniform(0, 2 * math.pi, tones.shape)
+        bounds = np.array([swing, self._speed, self._acceleration])[..., None]
+        costs = self._frequency ** np.arange(3)[:, None, None] / bounds
+        amplitude = 1 / costs.max(axis=0)
+        # The tones seldom peak together; the room allows for it, and the other bounds nearly do.
+        peaks = (amplitude * costs).sum(axis=-1) * np.array([1.0, 0.8, 0.8])[:, None]
+        self._amplitude = amplitude / peaks.max(axis=0)[:, None]
+        self._fade = max(_FADE, float((swing / self._speed).max()))
+
+    def _plan(self, position: np.ndarray) -> None:
+        """Time the way to the region's middle; a joint that turns freely takes the short one."""
+        self._home = np.clip(position, self._arm.lower, self._arm.upper)
+        way = self._middle - self._home
+        free = np.isinf(self._arm.upper)
+        self._way = np.where(free, (way + math.pi) % (2 * math.pi) - math.pi, way)
+        distance = abs(self._way)
+        times = np.maximum(3 * distance / self._speed, np.sqrt(12 * distance / self._acceleration))
+        self._travel = max(float(times.max()), 1.0)
+        self.duration = max(self.duration, 2 * (self._travel + self._fade))
+
+
+def _ease(share: np.ndarray) -> np.ndarray:
+    """From 0 to 1 with no jump in speed or acceleration."""
+    x = np.clip(share, 0.0, 1.0)
+    return x**3 * (10 + x * (6 * x - 15))
