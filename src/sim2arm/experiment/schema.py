@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from sim2arm.arm.dynamics import least_inertia, rigid_body
 from sim2arm.arm.model import Arm, ArmSettings, build_arm
 from sim2arm.errors import InputError
+from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.experiment.training import TrainSettings
 from sim2arm.randomization.distribution import Distribution
 from sim2arm.randomization.domain import Domain
@@ -40,11 +41,16 @@ class Experiment(Settings):
     gate: GateSettings = Field(default_factory=GateSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
+    hardware: HardwareSettings = Field(default_factory=HardwareSettings)
 
     @model_validator(mode="after")
     def _check_whole(self) -> Experiment:
         _ = self.reach, self.substeps  # each raises an InputError for sections that do not fit
         return self
+
+    def portable(self) -> Experiment:
+        """This experiment without the device paths of one machine, for files that travel."""
+        return self.model_copy(update={"hardware": self.hardware.portable()})
 
     @cached_property
     def nominal_arm(self) -> Arm:
