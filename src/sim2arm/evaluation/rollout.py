@@ -23,9 +23,9 @@ def follow_goal(policy: Policy, simulator: Simulator, goal: np.ndarray, steps: i
     with np.errstate(all="ignore"):
         for step in range(steps):
             # An arm that diverges is scored as a failure, and must not stop the others.
-            measured = _finite(simulator.measured)
+            measured = finite_or_zero(simulator.measured)
             trace.torque[step] = policy(measured[:, :2], measured[:, 2:], goal)
-            simulator.step(_finite(trace.torque[step]))
+            simulator.step(finite_or_zero(trace.torque[step]))
             offset = simulator.tip() - goal
             trace.distance[step] = np.sqrt(np.einsum("ij,ij->i", offset, offset))
             trace.limit_reached[step] = simulator.limit_reached
@@ -80,6 +80,7 @@ def run_chained(
     return np.concatenate(scores)
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
+def finite_or_zero(values: np.ndarray) -> np.ndarray:
+    """`values`, with 0 for whatever has diverged."""
     bounded = abs(values) < 1e100
     return values if bounded.all() else np.where(bounded, values, 0.0)

@@ -1,0 +1,7 @@
+"""The policy drives the simulated arm in real time."""
+
+from sim2arm.ros.launching import describe
+
+
+def generate_launch_description():
+    return describe("sim")

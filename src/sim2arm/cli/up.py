@@ -1,0 +1,48 @@
+"""Run the nodes as child processes, where `ros2 launch` is not installed."""
+
+from argparse import ArgumentParser, Namespace
+
+from sim2arm.cli.options import add_output, add_overrides
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "graph",
+        choices=("sim", "hil", "hardware"),
+        help="the simulator, the drivers on emulated motors, or the real arm",
+    )
+    parser.add_argument(
+        "--policy", metavar="FILE", help="default, but for hardware: the shipped one"
+    )
+    parser.add_argument("--report", metavar="FILE", help="the report.json that passed the policy")
+    parser.add_argument("--experiment", metavar="FILE", help="default: the one in the policy file")
+    parser.add_argument("--namespace", default="/sim2arm", help="default: %(default)s")
+    parser.add_argument("--network", action="store_true", help="let other computers see the topics")
+    parser.add_argument(
+        "--gui", action="store_true", help="show the simulator in PyBullet's window"
+    )
+    add_overrides(parser)
+    add_output(parser, "GRAPH")
+
+
+def run(arguments: Namespace) -> int:
+    from sim2arm.control.policy_file import experiment_for, load_policy
+    from sim2arm.ros.graph import Options, processes
+    from sim2arm.ros.supervisor import run_graph
+
+    options = Options(
+        policy=arguments.policy or "",
+        experiment=arguments.experiment or "",
+        report=arguments.report or "",
+        out=str(arguments.out or ""),
+        overrides=tuple(arguments.overrides),
+        overwrite=arguments.overwrite,
+        gui=arguments.gui,
+        namespace=arguments.namespace,
+        network=arguments.network,
+    )
+    graph = processes(arguments.graph, options)
+    if any(process.executable == "policy_node" for process in graph):
+        # Bad input is named once, and before any node has started.
+        experiment_for(load_policy(arguments.policy), arguments.experiment, arguments.overrides)
+    return run_graph(graph, options) or 0

@@ -1,0 +1,96 @@
+"""Which nodes make up each graph: written once, for the launch files and for `sim2arm up`.
+
+`ros2 launch` runs on the system's Python, so graphs import nothing but the standard library.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+NAMESPACE = "/sim2arm"
+NETWORK_VARIABLE = "SIM2ARM_NETWORK"
+BAD_INPUT = 2
+# The module with each graph's function, which has the graph's name.
+_MODULES = {
+    "sim": __name__,
+    "evaluate": __name__,
+    "hil": "sim2arm.ros.hardware_graph",
+    "hardware": "sim2arm.ros.hardware_graph",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user chose. An empty path stands for the default."""
+
+    policy: str = ""
+    experiment: str = ""
+    report: str = ""
+    out: str = ""
+    overrides: tuple[str, ...] = ()
+    overwrite: bool = False
+    gui: bool = False
+    namespace: str = NAMESPACE
+    network: bool = False
+
+    @property
+    def sources(self) -> dict[str, Any]:
+        """The parameters from which every node loads the same policy and experiment."""
+        return {"policy": self.policy, "experiment": self.experiment, "set": list(self.overrides)}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that each process gets."""
+        return {NETWORK_VARIABLE: "1"} if self.network else {}
+
+
+@dataclass(frozen=True)
+class Process:
+    """One executable, which is the module `sim2arm.ros.<executable>`."""
+
+    executable: str
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    essential: bool = True
+
+    def ends_graph(self, status: int) -> bool:
+        """Whether the others must stop when this one exits with `status`."""
+        return self.essential or status == BAD_INPUT
+
+    def ros_arguments(self, namespace: str) -> list[str]:
+        """What follows `--ros-args`. Values are quoted, so a path such as `1e3` stays a path."""
+        arguments = ["-r", f"__ns:=/{namespace.strip('/')}"]
+        for name, value in self.parameters.items():
+            if value not in ("", [], None):
+                arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        return arguments
+
+
+def processes(graph: str, options: Options) -> list[Process]:
+    """The processes of `graph`, in the order in which they start. They stop in reverse."""
+    return list(getattr(import_module(_MODULES[graph]), graph)(options))
+
+
+def sim(options: Options) -> list[Process]:
+    """The policy drives the simulator in real time."""
+    return [
+        Process("simulator_node", options.sources | {"gui": options.gui}),
+        Process("policy_node", options.sources, essential=False),
+    ]
+
+
+def evaluate(options: Options) -> list[Process]:
+    """The evaluator runs episodes on the policy and the simulator, in lockstep."""
+    output = {"out": options.out, "overwrite": options.overwrite}
+    return [
+        Process("simulator_node", options.sources | {"lockstep": True, "gui": options.gui}),
+        Process("policy_node", options.sources),
+        Process("evaluator_node", options.sources | output),
+    ]
+
+
+def split_overrides(text: str) -> list[str]:
+    """Split `a.b=1 c={uniform: [1, 2]}` before each key."""
+    return [part for part in re.split(r"[\s,;]+(?=[\w.-]+=)", text.strip()) if part]

@@ -1,0 +1,66 @@
+"""A graph as a launch description, for the files in `launch/`."""
+
+from functools import partial
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.conditions import evaluate_condition_expression
+from launch.launch_description import LaunchDescription
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from sim2arm.errors import RunError
+from sim2arm.ros.graph import NAMESPACE, Options, Process, processes, split_overrides
+from sim2arm.ros.isolation import claim_arm
+
+_ARGUMENTS = {
+    "policy": ("", "a policy.npz; empty for the shipped one"),
+    "experiment": ("", "an experiment's YAML file; empty for the one in the policy"),
+    "report": ("", "the report.json that passed the policy, which real hardware needs"),
+    "out": ("", "the folder to write to; empty for a new one in runs/"),
+    "set": ("", "changes to the experiment, such as 'test.delay=0.05 evaluate.episodes=200'"),
+    "overwrite": ("false", "replace an earlier run's files"),
+    "gui": ("false", "show the simulated arm in PyBullet's window"),
+    "namespace": (NAMESPACE, "of the nodes and their topics"),
+    "network": ("false", "let other computers see the topics"),
+}
+_GRACE = "15"  # s for a node to stop, which may include parking the arm
+
+
+def describe(graph: str) -> Any:
+    """The LaunchDescription of `graph`."""
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=meaning)
+        for name, (default, meaning) in _ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=_nodes, args=[graph])])
+
+
+def _nodes(context: Any, graph: str) -> list[Any]:
+    chosen: dict[str, Any] = {name: context.launch_configurations[name] for name in _ARGUMENTS}
+    for name in ("overwrite", "gui", "network"):
+        chosen[name] = evaluate_condition_expression(context, [LaunchConfiguration(name)])
+    options = Options(overrides=tuple(split_overrides(chosen.pop("set"))), **chosen)
+    claim_arm(options.namespace).close()  # before a second policy can reach a running arm
+    endings: list[Process] = []
+    return [
+        Node(
+            package="sim2arm",
+            executable=process.executable,
+            ros_arguments=process.ros_arguments(options.namespace),
+            additional_env=options.environment,
+            output="screen",
+            sigterm_timeout=_GRACE,
+            on_exit=partial(_on_exit, process, endings),
+        )
+        for process in processes(graph, options)
+    ]
+
+
+def _on_exit(process: Process, endings: list[Process], event: Any, context: Any) -> list[Any]:
+    if endings or context.is_shutdown or not process.ends_graph(event.returncode):
+        return []
+    endings.append(process)
+    if event.returncode:  # only an exception gives `ros2 launch` a status other than 0
+        raise RunError(f"{process.executable} ended with status {event.returncode}")
+    return [Shutdown(reason=f"{process.executable} has finished")]

@@ -1,0 +1,137 @@
+"""The policy node: joint states and goals in, torques out. The same on a simulator and a robot."""
+
+import gc
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import JointState
+
+from sim2arm.errors import InputError
+from sim2arm.ros import messages
+from sim2arm.ros.goals import Goals
+from sim2arm.ros.main import run_node
+from sim2arm.ros.messages import JointReader, Taken, epoch_time, stamp_of
+from sim2arm.ros.node import OK, WARN, BaseNode
+from sim2arm.ros.pacing import Decimator, Lateness, VelocityEstimator
+
+_FORGET_AFTER = 25  # periods without a state, after which the history describes another motion
+_PATIENCE = 1.5  # periods that a state which was passed over waits for a better one
+_SILENCE = 1.0  # s without a state before the diagnostics say so
+
+
+@dataclass(slots=True)
+class _State:
+    header: Any
+    stamp: int
+    instant: int  # ns: the stamp or, where the sender's stamps are of no use, when it was sent
+    names: list[str]
+    position: list[float]
+    velocity: list[float]
+
+
+class PolicyNode(BaseNode):
+    """Answers one state a control period with a torque that carries the state's header."""
+
+    def __init__(self) -> None:
+        super().__init__("policy")
+        self._policy, _ = self.load_policy()
+        period = self._policy.period
+        self._reader = JointReader(self._policy.joint_names, messages.MAX_ARMS)
+        self._decimator, self._lateness = Decimator(period), Lateness(period)
+        self._estimator = VelocityEstimator(period)
+        self._newest: _State | None = None
+        self._answered: _State | None = None
+        self._epoch, self._heard_at = "", -math.inf
+        self._command = JointState()
+        self._commands = self.create_publisher(
+            JointState, messages.TORQUE_COMMAND, messages.PUBLISH
+        )
+        self._goals = Goals(self, self._policy)
+        self.listen(JointState, messages.JOINT_STATES, self._on_states)
+        self.every(_SILENCE / 2, self._report)
+        gc.freeze()  # a collection then has little to look through
+
+    def run(self) -> int:
+        patience = _PATIENCE * self._policy.period
+        while not self.signals:
+            self.spin_once(patience)
+            state, waited = self._newest, time.monotonic() - self._heard_at
+            if state and state is not self._answered and waited >= patience:
+                self._answer(state)  # the sender may be waiting for this very answer
+        return 0
+
+    def _on_states(self, taken: Taken) -> None:
+        due = repeated = False
+        for message, sent in taken:
+            try:
+                state = self._read(message, sent)
+            except InputError as error:
+                # Other joints, such as a gripper's, may share the topic.
+                if self._reader.matches(message) or time.monotonic() - self._heard_at > _SILENCE:
+                    self.refuse("a joint state", error)
+                continue
+            if state is self._newest:
+                repeated = True
+                continue
+            self._newest, self._heard_at = state, time.monotonic()
+            self._estimator.add(state.instant, state.position)
+            due |= self._decimator.is_due(state.instant) or state.header.frame_id != self._epoch
+            due &= not self._lateness.is_late(sent, time.time_ns())
+        if due and self._newest:
+            self._answer(self._newest)
+        elif repeated and self._newest is self._answered:
+            self._commands.publish(self._command)  # the answer was lost; the history stays as it is
+
+    def _read(self, message: Any, sent: int) -> _State:
+        """The state in `message`; for a repeat of the newest one, that very object."""
+        reader, last = self._reader, self._newest
+        position, stamp = reader.read(message, "position"), stamp_of(message)
+        frozen = last is not None and stamp == last.stamp
+        if stamp and frozen and last and (position, message.header) == (last.position, last.header):
+            return last
+        instant = sent if frozen or not stamp else stamp
+        velocity = reader.pick(message.velocity)
+        return _State(message.header, stamp, instant, reader.names, position, velocity)
+
+    def _answer(self, state: _State) -> None:
+        policy, last, arms = self._policy, self._answered, len(state.position) // 2
+        if state.header.frame_id != self._epoch:
+            self._epoch = state.header.frame_id
+            if began := epoch_time(self._epoch):
+                self._goals.clear(began)
+                policy.reset()
+        if last and (
+            not 0 <= (state.instant - last.instant) * 1e-9 <= _FORGET_AFTER * policy.period
+            or len(last.position) != len(state.position)
+        ):
+            policy.reset()
+        position, velocity = state.position, state.velocity
+        if not math.isfinite(sum(velocity)):
+            velocity = self._estimator.velocity()
+        goal = self._goals.of(arms)
+        with np.errstate(all="ignore"):  # the arm's node refuses a torque that is not finite
+            if arms == 1:
+                torque = policy(position, velocity, goal)
+            else:
+                torque = policy(np.reshape(position, (-1, 2)), np.reshape(velocity, (-1, 2)), goal)
+        command = self._command
+        command.header, command.name = state.header, state.names
+        command.effort = torque.ravel().tolist()
+        self._commands.publish(command)
+        self._answered = state
+        self._goals.watch(position)
+
+    def _report(self) -> None:
+        if time.monotonic() - self._heard_at < _SILENCE:
+            self.diagnose(OK, "answering joint states", policy=self._policy.sha256)
+        elif self._newest:
+            self.diagnose(WARN, "joint states have stopped", policy=self._policy.sha256)
+        else:
+            self.diagnose(OK, "waiting for joint states", policy=self._policy.sha256)
+
+
+if __name__ == "__main__":
+    run_node("policy_node", PolicyNode)

@@ -1,0 +1,213 @@
+"""The simulator node: PyBullet behind the hardware node's interface, in real time or lockstep."""
+
+import time
+from array import array
+from typing import Any
+
+import numpy as np
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.parameter import Parameter
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray, MultiArrayDimension
+from std_srvs.srv import SetBool, Trigger
+
+from sim2arm.errors import InputError
+from sim2arm.evaluation.rollout import finite_or_zero
+from sim2arm.ros import messages
+from sim2arm.ros.isolation import claim_arm
+from sim2arm.ros.main import run_node
+from sim2arm.ros.messages import JointReader, Taken, joint_names, new_epoch, set_time, stamp_of
+from sim2arm.ros.node import ERROR, OK, WARN, BaseNode
+from sim2arm.ros.parameters import like
+from sim2arm.ros.simulated_arms import MEANINGS, SimulatedArms
+
+_COMMAND_LIFE = 3  # periods
+_RESEND = 0.02  # s without an answer, in lockstep
+_MAX_TRACE_ROWS = 200_000  # steps times arms
+
+
+class SimulatorNode(BaseNode):
+    """After a start or a reset, the arm is held still until the first command."""
+
+    def __init__(self) -> None:
+        super().__init__("simulator")
+        self._claim = claim_arm(self.get_namespace())
+        experiment = self.load_experiment()
+        self._joints, self._period = experiment.nominal_arm.joint_names, experiment.reach.period
+        self._limit = experiment.nominal_arm.torque_limit
+        self._lockstep = self.setting("lockstep", False, "step when the policy answers")
+        self._steps = self.setting(
+            "steps", 0, "in lockstep, an episode's length, which `run` starts; 0 for none", False
+        )
+        self._arms = SimulatedArms(experiment, self.setting("gui", False, "show PyBullet's window"))
+        self._declare_dynamics()
+        self._time, self._enabled = time.time_ns(), True
+        self._state, self._clock_message = JointState(), Clock()
+        self._states = self.create_publisher(JointState, messages.JOINT_STATES, messages.PUBLISH)
+        self._clocks = self.create_publisher(Clock, "/clock", messages.PUBLISH)
+        self._traces = self.create_publisher(Float64MultiArray, messages.TRACE, messages.PUBLISH)
+        self.listen(JointState, messages.TORQUE_COMMAND, self._on_commands)
+        self.create_service(Trigger, "reset", self._on_reset)
+        self.create_service(Trigger, "run", self._on_run)
+        self.create_service(SetBool, "enable", self._on_enable)
+        self._begin()
+        if self._lockstep:
+            self.every(_RESEND, self._resend)
+        else:
+            self.every(self._period, self._tick)
+        self.diagnose(OK, "running in lockstep" if self._lockstep else "running in real time")
+
+    def close(self) -> None:
+        self._arms.simulator.close()
+
+    def _declare_dynamics(self) -> None:
+        values = self._arms.values()
+        for name, value in values.items():
+            descriptor = ParameterDescriptor(description=MEANINGS[name], dynamic_typing=True)
+            self.declare_parameter(name, value, descriptor)
+        given = values.keys() & self._parameter_overrides.keys()
+        self._arms.set({name: self.get_parameter(name).value for name in given})
+        self._arms.restart()
+        self._arms.step(np.zeros((self._arms.simulator.count, 2)))  # compiles, before time counts
+        self._arms.restart()
+        self._showing = False
+        self.add_on_set_parameters_callback(self._on_parameters)
+
+    def _on_parameters(self, parameters: list[Any]) -> Any:
+        changes = {} if self._showing else {each.name: each.value for each in parameters}
+        try:
+            steps = like("steps", changes.get("steps", self._steps), 0)
+            self._arms.set({name: changes[name] for name in changes.keys() & MEANINGS.keys()})
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._steps = steps
+        return SetParametersResult(successful=True)
+
+    def _begin(self) -> None:
+        """Start an episode from the arms as they are."""
+        count = self._arms.simulator.count
+        self._state.name = joint_names(self._joints, count)
+        self._reader = JointReader(self._state.name)
+        self._torque = np.zeros((count, 2))
+        self._command_age: int | None = None  # in periods; None while the arm is held
+        self._length = max(self._steps, 0) if self._lockstep else 0
+        self._trace: list[np.ndarray] = []
+        self._running = not self._length
+        self._advance()
+
+    def _on_reset(self, _: Any, response: Any) -> Any:
+        if self._steps * self.get_parameter("arms").value > _MAX_TRACE_ROWS:
+            response.message = f"steps times arms is over the limit of {_MAX_TRACE_ROWS:,}"
+            return response
+        self._arms.reset()
+        self._showing = True
+        values = self._arms.values()
+        self.set_parameters_atomically([Parameter(name, value=values[name]) for name in values])
+        self._showing = False
+        self._state.header.frame_id = new_epoch()
+        self._begin()
+        response.success, response.message = True, self._state.header.frame_id
+        return response
+
+    def _on_run(self, _: Any, response: Any) -> Any:
+        """Safe to repeat: it starts the episode, or tells its progress, or resends its trace."""
+        if not self._length:
+            response.message = "run needs lockstep, and a reset after `steps` was set"
+            return response
+        if len(self._trace) == self._length:
+            self._publish_trace()
+        elif not self._running:
+            self._running = True
+            self._publish_state()
+        response.success, response.message = True, str(len(self._trace))
+        return response
+
+    def _on_enable(self, request: Any, response: Any) -> Any:
+        self._enabled, self._state.header.frame_id = request.data, new_epoch()
+        self._torque[:] = 0.0
+        response.success, response.message = True, "enabled" if request.data else "disabled"
+        return response
+
+    def _on_commands(self, taken: Taken) -> None:
+        for command, _ in taken:
+            if self._lockstep and (not self._running or stamp_of(command) != self._time):
+                continue
+            epoch = command.header.frame_id
+            if epoch != self._state.header.frame_id and messages.epoch_time(epoch):
+                continue
+            try:
+                if self._length and self._reader.matches(command):
+                    effort = self._reader.pick(command.effort)  # NaN fails the episode
+                else:
+                    effort = self._reader.read(command, "effort")
+            except InputError as error:
+                self.refuse("a torque command", error)
+                continue
+            self._torque = np.reshape(effort, (-1, 2)) * self._enabled
+            self._command_age = 0
+            if self._lockstep:
+                self._step_in_lockstep()
+
+    def _step_in_lockstep(self) -> None:
+        simulator = self._arms.simulator
+        self._arms.step(finite_or_zero(self._torque))
+        if self._length:
+            row = (simulator.tip(), self._torque, simulator.limit_reached[:, None])
+            self._trace.append(np.concatenate(row, axis=1))
+            if len(self._trace) == self._length:
+                self._running = False
+                self._publish_trace()
+        self._advance()
+
+    def _resend(self) -> None:
+        if self._running and time.monotonic() - self._published_at >= _RESEND:
+            self._publish_state()
+
+    def _tick(self) -> None:
+        if not np.isfinite(self._arms.simulator.state).all():
+            self.diagnose(ERROR, "the physics diverged: set milder parameters, and call reset")
+            return
+        if self._command_age is not None:
+            self._command_age += 1
+            if self._command_age > _COMMAND_LIFE:
+                self._torque[:] = 0.0
+                self.diagnose(WARN, "torque commands have stopped, so the torque is off")
+            else:
+                self.diagnose(OK, "running in real time")
+            self._arms.step(self._torque)
+        # After a stall the stamps jump, so that they stay near the system's clock.
+        period = round(self._period * 1e9)
+        self._time += max(0, (time.time_ns() - self._time) // period - 1) * period
+        self._advance()
+
+    def _advance(self) -> None:
+        """Move the clock on by a period, and publish the state."""
+        self._time += round(self._period * 1e9)
+        state, measured = self._state, finite_or_zero(self._arms.simulator.measured)
+        set_time(state.header.stamp, self._time)
+        state.position = measured[:, :2].ravel().tolist()
+        state.velocity = measured[:, 2:].ravel().tolist()
+        state.effort = self._torque.clip(-self._limit, self._limit).ravel().tolist()
+        if self._running:
+            self._publish_state()
+            self._clock_message.clock = state.header.stamp
+            self._clocks.publish(self._clock_message)
+
+    def _publish_state(self) -> None:
+        self._states.publish(self._state)
+        self._published_at = time.monotonic()
+
+    def _publish_trace(self) -> None:
+        trace, message = np.array(self._trace), Float64MultiArray()
+        labels = (self._state.header.frame_id, "arm", "x y z torque1 torque2 limit_reached")
+        message.layout.dim = [
+            MultiArrayDimension(label=label, size=size, stride=int(np.prod(trace.shape[axis:])))
+            for axis, (label, size) in enumerate(zip(labels, trace.shape, strict=True))
+        ]
+        message.data = array("d", trace.tobytes())
+        self._traces.publish(message)
+
+
+if __name__ == "__main__":
+    run_node("simulator_node", SimulatorNode)

@@ -1,0 +1,78 @@
+"""Running a graph as child processes, where `ros2 launch` is not installed."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from importlib import import_module
+
+from sim2arm.errors import RunError
+from sim2arm.ros.graph import Options, Process
+from sim2arm.ros.isolation import claim_arm
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_POLL = 0.02  # s
+_GRACE = 15.0  # s for a node to stop, which may include parking the arm
+_PR_SET_PDEATHSIG = 1
+
+
+def run_graph(processes: Sequence[Process], options: Options) -> int | None:
+    """Run until a process ends the graph, and return its status; None if a signal stopped it."""
+    import_module("rclpy")  # one clear error, and not a traceback from each child
+    claim_arm(options.namespace).close()  # before a second policy can reach a running arm
+    signals: list[int] = []
+    previous = {n: signal.signal(n, lambda n, _: signals.append(n)) for n in STOP_SIGNALS}
+    running: list[tuple[Process, subprocess.Popen[bytes]]] = []
+    try:
+        for process in processes:
+            running.append((process, _start(process, options)))
+        while True:
+            time.sleep(_POLL)
+            ended = [pair for pair in running if pair[1].poll() is not None]
+            if signals:
+                return None
+            for process, child in ended:
+                running.remove((process, child))
+                status = child.returncode
+                how = f"was killed by signal {-status}" if status < 0 else "has stopped"
+                if not process.ends_graph(status):
+                    print(f"sim2arm: {process.executable} {how}", file=sys.stderr)
+                elif status < 0:
+                    raise RunError(f"{process.executable} {how}")
+                else:
+                    return status
+    finally:
+        for _, child in reversed(running):
+            _stop(child)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def command(process: Process, namespace: str) -> list[str]:
+    """The command line that starts `process` on this Python."""
+    module = f"sim2arm.ros.{process.executable}"
+    return [sys.executable, "-m", module, "--ros-args", *process.ros_arguments(namespace)]
+
+
+def _start(process: Process, options: Options) -> subprocess.Popen[bytes]:
+    prctl = ctypes.CDLL(None).prctl
+    return subprocess.Popen(
+        command(process, options.namespace),
+        stdin=subprocess.DEVNULL,
+        env=os.environ | options.environment,
+        # No node outlives a launcher that was killed.
+        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+    )
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    child.terminate()
+    child.send_signal(signal.SIGCONT)  # a frozen process cannot stop
+    try:
+        child.wait(_GRACE)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()

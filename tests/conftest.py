@@ -1,0 +1,11 @@
+"""Settings for every test: one math thread, and ROS traffic that stays private and on loopback."""
+
+import os
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+# A real arm is on the user's own domain, which only its tests may ask for.
+os.environ["SIM2ARM_USER_DOMAIN_ID"] = os.environ.get("ROS_DOMAIN_ID", "0")
+os.environ["ROS_DOMAIN_ID"] = str(70 + os.getpid() % 30)
+os.environ.pop("SIM2ARM_NETWORK", None)
+for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(_variable, "1")
