@@ -1,5 +1,7 @@
 """One tree for pip and colcon. The metadata is here because colcon cannot read pyproject.toml's."""
 
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 TRAIN = ["gymnasium>=1.1", "numba>=0.60", "tensorboard>=2.16", "threadpoolctl>=3", "torch>=2.4"]
@@ -17,6 +19,11 @@ IDENTIFY = ["pandas>=2.1", "rosbags>=0.10", "xacro>=2.1"]
 EXPORT = ["onnx>=1.16"]
 TEST = ["hypothesis", "onnxruntime", "pytest", "stable-baselines3"]
 
+
+def files(pattern: str) -> list[str]:
+    return sorted(str(path) for path in Path().glob(pattern) if path.is_file())
+
+
 setup(
     name="sim2arm",
     version="0.1.0",
@@ -25,6 +32,15 @@ setup(
     package_dir={"": "src"},
     packages=find_packages("src"),
     package_data={"sim2arm": ["py.typed", "share/*/*", "*/templates/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/sim2arm"]),
+        ("share/sim2arm", ["package.xml"]),
+        ("share/sim2arm/launch", files("launch/*.launch.py")),
+        ("share/sim2arm/config", files("config/*")),
+        ("share/sim2arm/urdf", files("urdf/*")),
+        # Not entry points: moving those to where ROS looks would take `sim2arm` off PATH too.
+        ("lib/sim2arm", files("scripts/*_node")),
+    ],
     install_requires=[
         "numpy>=1.24",
         "pydantic>=2.7",

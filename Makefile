@@ -1,0 +1,49 @@
+# Each target sets up what it needs in .venv.
+.PHONY: demo test lint
+VENV := .venv
+
+# The user's ROS 2, sourced or not; on a machine with none, rclpy comes from wheels.
+ROS_SETUP := $(if $(ROS_DISTRO),,$(lastword $(sort $(wildcard /opt/ros/*/setup.sh))))
+ifneq ($(ROS_DISTRO)$(ROS_SETUP),)
+PYTHON ?= $(if $(CONDA_PREFIX),python3,/usr/bin/python3)
+VENV_OPTIONS := --system-site-packages
+else
+PYTHON ?= python3
+ROS_EXTRA := ,ros-wheels
+endif
+RUN := $(if $(ROS_SETUP),. $(ROS_SETUP) && )PATH="$$PWD/$(VENV)/bin:$$PATH"
+INSTALL := $(VENV)/bin/python -m pip install --disable-pip-version-check
+# PyPI's torch for Linux brings several GB of CUDA libraries, which training does not use.
+CPU_TORCH := torch==2.13.0+cpu
+
+demo: $(VENV)/.demo
+	@if [ -e runs/demo ]; then \
+	  n=1; while [ -e runs/demo.$$n ]; do n=$$((n + 1)); done; \
+	  mv runs/demo runs/demo.$$n && echo "The earlier runs/demo is now runs/demo.$$n"; \
+	fi
+	@$(RUN) sim2arm demo --out runs/demo
+
+test: $(VENV)/.dev
+	@$(RUN) python -m pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.dev
+	@$(RUN) ruff check .
+	@$(RUN) ruff format --check .
+	@$(RUN) mypy
+	@$(RUN) lint-imports
+
+$(VENV)/.torch:
+	[ -x $(VENV)/bin/python ] || $(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+	$(VENV)/bin/python -c "import torch" 2>/dev/null \
+	  || $(INSTALL) --quiet $(CPU_TORCH) 2>/dev/null \
+	  || $(INSTALL) --retries 1 --index-url https://download.pytorch.org/whl/cpu torch \
+	  || $(INSTALL) torch
+	@touch $@
+
+$(VENV)/.demo: setup.py | $(VENV)/.torch
+	$(INSTALL) --quiet --editable ".[train$(ROS_EXTRA)]"
+	@touch $@
+
+$(VENV)/.dev: setup.py | $(VENV)/.torch
+	$(INSTALL) --quiet --editable ".[all,dev$(ROS_EXTRA)]"
+	@touch $@ $(VENV)/.demo
