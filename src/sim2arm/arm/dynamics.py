@@ -104,6 +104,11 @@ def gravity_torque(
     return body.moment1_y * along - body.moment1_x * across + second, body.elbow_sign * second
 
 
+def friction_torque(friction: Real, load_friction: Real, motor_torque: Real) -> Real:
+    """The most (N m) that dry friction resists with: a gear's teeth rub harder under load."""
+    return friction + load_friction * abs(motor_torque)
+
+
 def holding_torque(body: RigidBody, position: np.ndarray) -> np.ndarray:
     """`gravity_torque` for joint angles (..., 2), with the same shape."""
     (sin1, sin2), (cos1, cos2) = np.sin(position).T, np.cos(position).T

@@ -96,7 +96,9 @@ def build_arm(settings: ArmSettings) -> Arm:
         nominal["mass"][index], nominal["inertia"][index] = mass, inertia
         nominal["length"][index] = length
         nominal["center_of_mass"][index] = (center - base.origin) @ directions[index]
-        nominal["damping"][index], nominal["friction"][index] = joint.damping, joint.friction
+        for name, value in joint.dynamics.items():
+            PARAMETERS[name].check(value, f"joint {joint.name!r}: {name}")
+            nominal[name][index] = value
         sideways_center[index] = (center - base.origin) @ np.cross(normal, directions[index])
     nominal.setflags(write=False)
     lever = math.hypot(nominal["center_of_mass"][1], sideways_center[1])

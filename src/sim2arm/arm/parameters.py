@@ -37,7 +37,7 @@ class Parameter:
             elif value < self.minimum:
                 rule = "not be negative"
             elif value > self.maximum:
-                rule = f"be at most {self.maximum:g} {self.unit}"
+                rule = f"be at most {self.maximum:g} {self.unit}".strip()
             else:
                 continue
             raise InputError(f"{label or self.name} must {rule}, not {value:g} {self.unit}".strip())
@@ -51,6 +51,7 @@ _TABLE = (
     Parameter("payload", "kg", "a point mass at the tip", per_joint=False),
     Parameter("damping", "N m s/rad", "viscous friction"),
     Parameter("friction", "N m", "Coulomb friction, which also holds a joint at rest"),
+    Parameter("load_friction", "", "more Coulomb friction, per N m of motor torque", maximum=1.0),
     Parameter("rotor_inertia", "kg m^2", "the motor's inertia as the joint feels it"),
     Parameter("stiffness", "N m/rad", "a spring that pulls the joint to zero, as cables do"),
     Parameter("backlash", "rad", "the gear's whole play; the encoder is on the motor's side"),

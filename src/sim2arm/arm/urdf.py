@@ -14,6 +14,8 @@ from sim2arm.files import read_limited
 MAX_URDF_BYTES = 2_000_000
 MAX_LINKS = 100  # PyBullet holds at most 128 links a body
 MAX_DEPTH = 32
+JOINT_DYNAMICS = ("damping", "friction", "load_friction", "rotor_inertia")
+"""The attributes of a joint's <dynamics>. The last two are ours, and other tools ignore them."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,7 @@ class Joint:
     upper: float
     effort: float
     speed: float
-    damping: float
-    friction: float
+    dynamics: dict[str, float]  # by the names in JOINT_DYNAMICS
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,5 @@ def _joint(element: Element, rotation: np.ndarray) -> Joint:
         upper=upper,
         effort=_amount(element, "limit", "effort", owner) or math.inf,
         speed=_amount(element, "limit", "velocity", owner) or math.inf,
-        damping=_amount(element, "dynamics", "damping", owner),
-        friction=_amount(element, "dynamics", "friction", owner),
+        dynamics={key: _amount(element, "dynamics", key, owner) for key in JOINT_DYNAMICS},
     )

@@ -5,6 +5,7 @@ import numpy as np
 from sim2arm.arm.dynamics import (
     RigidBody,
     coriolis_torque,
+    friction_torque,
     gravity_torque,
     mass_matrix,
     rigid_body,
@@ -104,14 +105,16 @@ def _integrate(
                 values = parameters[arm]
                 q1, q2 = path[substep, arm, 0], path[substep, arm, 1]
                 v1, v2 = path[substep, arm, 2], path[substep, arm, 3]
-                grip1, grip2 = values.friction[0] * step, values.friction[1] * step
+                motor1, motor2 = torque[substep, arm, 0], torque[substep, arm, 1]
+                grip1 = step * friction_torque(values.friction[0], values.load_friction[0], motor1)
+                grip2 = step * friction_torque(values.friction[1], values.load_friction[1], motor2)
                 v1, v2 = advance_velocity(
                     bodies[arm],
                     (trig[k, 0], trig[k, 1], trig[k, 2], trig[k, 3]),
                     (v1, v2),
                     (
-                        torque[substep, arm, 0] - values.damping[0] * v1 - values.stiffness[0] * q1,
-                        torque[substep, arm, 1] - values.damping[1] * v2 - values.stiffness[1] * q2,
+                        motor1 - values.damping[0] * v1 - values.stiffness[0] * q1,
+                        motor2 - values.damping[1] * v2 - values.stiffness[1] * q2,
                     ),
                     (-np.inf if q1 >= upper1 else -grip1, -np.inf if q2 >= upper2 else -grip2),
                     (np.inf if q1 <= lower1 else grip1, np.inf if q2 <= lower2 else grip2),

@@ -1,17 +1,37 @@
 """The PyBullet simulator: the independent judge of the fast one."""
 
+import os
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pybullet
 
+from sim2arm.arm.dynamics import friction_torque
 from sim2arm.arm.model import Arm
 from sim2arm.arm.parameters import MAX_DELAY
 from sim2arm.sim.bullet_urdf import GEAR_RATIO, ROTORS, TIP, UrdfEditor
 from sim2arm.sim.simulator import Simulator
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """PyBullet's C code announces its build time on import, past `sys.stderr`."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+with _without_stderr():
+    import pybullet
 
 _UNLIMITED = 1e12
 
@@ -24,6 +44,7 @@ class _Body:
     joints: list[int]
     tip: int
     stiffness: list[float]
+    loaded: list[tuple[int, float, float]]  # each joint with load friction, and its two frictions
 
 
 class BulletSimulator(Simulator):
@@ -101,7 +122,9 @@ class BulletSimulator(Simulator):
                 pybullet.changeConstraint(
                     gear, gearRatio=-1 / GEAR_RATIO, maxForce=_UNLIMITED, **client
                 )
-        return _Body(body, joints, index[TIP], values["stiffness"].tolist())
+        frictions = zip((0, 1), values["friction"], values["load_friction"], strict=True)
+        loaded = [each for each in frictions if each[2] > 0]
+        return _Body(body, joints, index[TIP], values["stiffness"].tolist(), loaded)
 
     def _set_friction(self, body: int, joint: int, torque: float) -> None:
         """Each joint starts with a motor that holds it still; weakened, it is Coulomb friction."""
@@ -119,6 +142,9 @@ class BulletSimulator(Simulator):
         for torques in self._torque.tolist():
             # A torque lasts for one physics step, so it is sent before each.
             for body, torque, state in zip(self._bodies, torques, states, strict=True):
+                for k, dry, share in body.loaded:
+                    friction = friction_torque(dry, share, torque[k])
+                    self._set_friction(body.id, body.joints[k], friction)
                 torque[0] -= body.stiffness[0] * state[0]
                 torque[1] -= body.stiffness[1] * state[1]
                 pybullet.setJointMotorControlArray(

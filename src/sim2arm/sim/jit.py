@@ -48,6 +48,7 @@ def _cache_folder(root: str) -> Path:
     """Named after all the source that kernels call: numba notices only a kernel's own file."""
     sources = [Path(function.__code__.co_filename) for function in _SHARED_ELSEWHERE]
     sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).glob("*.py")]
+    sources += (_PACKAGE / "identification").glob("kernels.py")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(set(sources))))
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(root or user_cache, "sim2arm", digest.hexdigest()[:16])
@@ -58,6 +59,7 @@ _SHARED_ELSEWHERE = (
     dynamics.mass_matrix,
     dynamics.coriolis_torque,
     dynamics.gravity_torque,
+    dynamics.friction_torque,
     kinematics.planar_tip,
     observation.begin,
     observation.saturate,
