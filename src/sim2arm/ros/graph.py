@@ -84,8 +84,10 @@ def sim(options: Options) -> list[Process]:
 def evaluate(options: Options) -> list[Process]:
     """The evaluator runs episodes on the policy and the simulator, in lockstep."""
     output = {"out": options.out, "overwrite": options.overwrite}
+    # With a length, the simulator waits for the evaluator.
+    lockstep = {"lockstep": True, "steps": 1, "gui": options.gui, "paced": options.gui}
     return [
-        Process("simulator_node", options.sources | {"lockstep": True, "gui": options.gui}),
+        Process("simulator_node", options.sources | lockstep),
         Process("policy_node", options.sources),
         Process("evaluator_node", options.sources | output),
     ]

@@ -28,6 +28,8 @@ def run_node(executable: str, build: Callable[[], "BaseNode"]) -> NoReturn:
     except (InputError, RunError, OSError) as error:
         print(f"{executable}: {error}", file=sys.stderr)
         status = BAD_INPUT if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
     sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """The graph's topics, and reading and writing its standard messages."""
 
+import hashlib
 import math
 import re
 import time
@@ -10,6 +11,7 @@ from diagnostic_msgs.msg import KeyValue
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
 
 JOINT_STATES, TORQUE_COMMAND = "joint_states", "torque_command"
 GOAL, GOAL_STATUS, TRACE = "goal", "goal_status", "trace"
@@ -40,6 +42,12 @@ def epoch_time(frame_id: str) -> int | None:
     """When the epoch `frame_id` began, in ns of the system's clock; None if it names none."""
     match = _EPOCH.fullmatch(frame_id)
     return int(match[1]) if match else None
+
+
+def fingerprint(experiment: Experiment) -> str:
+    """Equal for two experiments whose simulators move alike under the same parameters."""
+    text = f"{experiment.arm.model_dump_json()} {experiment.task.rate} {experiment.substeps}"
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def stamp_of(message: Any) -> int:

@@ -40,9 +40,11 @@ class SimulatorNode(BaseNode):
         self._steps = self.setting(
             "steps", 0, "in lockstep, an episode's length, which `run` starts; 0 for none", False
         )
+        self._paced = self.setting("paced", False, "in lockstep, run no faster than real time")
+        self.setting("fingerprint", messages.fingerprint(experiment), "of the arm and its rate")
         self._arms = SimulatedArms(experiment, self.setting("gui", False, "show PyBullet's window"))
         self._declare_dynamics()
-        self._time, self._enabled = time.time_ns(), True
+        self._time, self._stepped_at, self._enabled = time.time_ns(), 0.0, True
         self._state, self._clock_message = JointState(), Clock()
         self._states = self.create_publisher(JointState, messages.JOINT_STATES, messages.PUBLISH)
         self._clocks = self.create_publisher(Clock, "/clock", messages.PUBLISH)
@@ -158,6 +160,9 @@ class SimulatorNode(BaseNode):
             if len(self._trace) == self._length:
                 self._running = False
                 self._publish_trace()
+        if self._paced:
+            time.sleep(max(0.0, self._stepped_at + self._period - time.monotonic()))
+            self._stepped_at = time.monotonic()
         self._advance()
 
     def _resend(self) -> None:
