@@ -65,7 +65,7 @@ class EmulatorSettings(_Sparse):
 class HardwareSettings(_Sparse):
     """joint angle = sign * the driver's angle + offset; its effort = sign * torque_scale * N m."""
 
-    driver: str = "cubemars"
+    driver: Annotated[str, AnyCase] = "cubemars"
     names: tuple[str, str] | None = None  # the driver's names for the joints
     sign: tuple[Literal[1, -1], Literal[1, -1]] = (1, 1)
     offset: tuple[float, float] = (0.0, 0.0)  # rad

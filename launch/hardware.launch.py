@@ -1,0 +1,7 @@
+"""The policy drives the real arm. It needs policy:= and report:=."""
+
+from sim2arm.ros.launching import describe
+
+
+def generate_launch_description():
+    return describe("hardware")

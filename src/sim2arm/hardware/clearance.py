@@ -1,0 +1,83 @@
+"""Whether a policy may drive an arm: its report, and the ranges on which that passed it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from sim2arm.arm.dynamics import rigid_body
+from sim2arm.control.policy import Policy
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+from sim2arm.files import read_limited
+from sim2arm.hardware.envelope import inertia_at
+from sim2arm.hardware.findings import Findings
+from sim2arm.settings import validate
+
+MAX_REPORT_BYTES = 64_000_000
+_CLEARLY = 1.3  # times an end of the inertia's range: more than a few pulses can be wrong by
+_DELAY_ROOM = 0.01  # s
+_RATE_ROOM = 0.9
+_DRAWS = 1000
+
+
+def read_clearance(policy: Policy, report: Path) -> Experiment:
+    """The experiment on which `report` passed this very policy file, or an InputError."""
+    path = report.expanduser()
+    path = path / "report.json" if path.is_dir() else path
+    content = read_limited(path, "report", MAX_REPORT_BYTES)
+    try:
+        tree = json.loads(content)
+        passed, sha256, experiment = tree["passed"], tree["policy"]["sha256"], tree["experiment"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is not a report.json of `sim2arm evaluate`") from error
+    if sha256 != policy.sha256:
+        raise InputError(f"the report {path} is of another policy file: evaluate this one")
+    if passed is not True:
+        raise InputError(f"the report {path} did not pass the policy, so it may not drive an arm")
+    return validate(Experiment, experiment, f"the experiment in {path}")
+
+
+def check_fit(policy: Policy, experiment: Experiment) -> None:
+    """Refuse an arm whose limits the policy would exceed in normal running."""
+    trained, arm = policy.arm, experiment.nominal_arm
+    if (trained.torque_limit > arm.torque_limit).any():
+        raise InputError(
+            f"the policy uses up to {trained.torque_limit.tolist()} N m, and this arm's limits are "
+            f"{arm.torque_limit.tolist()}: train with them, or set hardware.torque_fraction"
+        )
+    if abs(trained.gravity - arm.gravity).max() > 0.1:
+        raise InputError(
+            f"the policy holds the arm up against arm.gravity {trained.gravity.tolist()}, and this "
+            f"experiment's is {arm.gravity.tolist()}"
+        )
+
+
+def outside_ranges(findings: Findings, experiment: Experiment) -> list[str]:
+    """Each figure that is clearly outside the experiment's training and test ranges."""
+    arm, problems = experiment.nominal_arm, []
+    domains = experiment.training_domain, experiment.test_domain
+    if findings.rate < _RATE_ROOM * experiment.task.rate:
+        problems.append(
+            f"the state's rate is {findings.rate:.0f} Hz, and the policy needs "
+            f"{experiment.task.rate:g}"
+        )
+    longest = max(
+        d.high["delay"] + d.high["sensor_delay"] + d.high["motor_lag"].max() for d in domains
+    )
+    if findings.delay > longest + _DELAY_ROOM:
+        problems.append(
+            f"the delay is {1000 * findings.delay:.0f} ms, "
+            f"and the range ends at {1000 * longest:.0f}"
+        )
+    random = np.random.default_rng(0)
+    draws = np.concatenate([domain.sample(random, _DRAWS) for domain in domains])
+    inertias = inertia_at(rigid_body(arm, draws), findings.position).diagonal()
+    inertias = inertias / np.maximum(draws["motor_gain"], 1e-9)
+    for name, value, drawn in zip(arm.joint_names, findings.inertia, inertias.T, strict=True):
+        if not drawn.min() / _CLEARLY <= value <= drawn.max() * _CLEARLY:
+            problems.append(
+                f"the effective inertia of {name} is {value:.3g} kg m^2, and the range is "
+                f"{drawn.min():.3g} to {drawn.max():.3g} (check payload and torque scale)"
+            )
+    return problems

@@ -1,0 +1,92 @@
+"""The CAN frames of CubeMars (T-Motor) AK motors in MIT mode, firmware V1 and V2."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sim2arm.experiment.hardware import CubeMarsSettings
+
+ENABLE, DISABLE = b"\xff" * 7 + b"\xfc", b"\xff" * 7 + b"\xfd"
+POSITION_RANGE = 12.5  # rad
+MAX_STIFFNESS, MAX_DAMPING = 500.0, 5.0  # N m/rad, N m s/rad
+
+
+class Command(NamedTuple):
+    """The motor applies torque + stiffness * position error + damping * velocity error."""
+
+    position: float = 0.0
+    velocity: float = 0.0
+    stiffness: float = 0.0
+    damping: float = 0.0
+    torque: float = 0.0
+
+
+class Reply(NamedTuple):
+    """A motor's answer to any frame. Older firmware has no error byte."""
+
+    motor: int
+    position: float
+    velocity: float
+    torque: float
+    error: int = 0
+
+
+Field = tuple[int, float, float]
+"""A number's bits in a frame, and the values of all zeros and all ones."""
+
+
+@dataclass(frozen=True)
+class Codec:
+    """One motor's frames. Eight zero bytes are full negative torque, so nothing is left blank."""
+
+    command_fields: tuple[Field, ...]
+    reply_fields: tuple[Field, ...]
+
+    @classmethod
+    def for_ranges(cls, speed_range: float, torque_range: float) -> "Codec":
+        """The codec of a firmware with these ranges, in rad/s and N m."""
+        position = (16, -POSITION_RANGE, POSITION_RANGE)
+        velocity, torque = (12, -speed_range, speed_range), (12, -torque_range, torque_range)
+        gains = (12, 0.0, MAX_STIFFNESS), (12, 0.0, MAX_DAMPING)
+        return cls((position, velocity, *gains, torque), (position, velocity, torque))
+
+    def pack_command(self, command: Command) -> bytes:
+        """The 8 bytes of a command, each value clamped to its range."""
+        return _pack(command, self.command_fields)
+
+    def unpack_command(self, data: bytes) -> Command:
+        """The inverse of `pack_command`, to within a step."""
+        return Command(*_unpack(data, self.command_fields))
+
+    def pack_reply(self, reply: Reply) -> bytes:
+        """The 8 bytes of newer firmware; the temperature is that of a room."""
+        values = _pack((reply.position, reply.velocity, reply.torque), self.reply_fields)
+        return bytes([reply.motor, *values, 25, reply.error])
+
+    def unpack_reply(self, data: bytes) -> Reply:
+        """Read a reply of 6 to 8 bytes."""
+        position, velocity, torque = _unpack(data[1:6], self.reply_fields)
+        return Reply(data[0], position, velocity, torque, data[7] if len(data) == 8 else 0)
+
+
+def codecs(settings: CubeMarsSettings) -> list[Codec]:
+    """Each joint's codec."""
+    return list(map(Codec.for_ranges, settings.speed_range, settings.torque_range))
+
+
+def _pack(values: tuple[float, ...], fields: tuple[Field, ...]) -> bytes:
+    packed = size = 0
+    for value, (bits, low, high) in zip(values, fields, strict=True):
+        if math.isnan(value):
+            raise ValueError(f"cannot send {values} to a motor")
+        share = (min(max(value, low), high) - low) / (high - low)
+        packed, size = packed << bits | int(share * (2**bits - 1)), size + bits
+    return packed.to_bytes(size // 8, "big")
+
+
+def _unpack(data: bytes, fields: tuple[Field, ...]) -> list[float]:
+    packed, left, values = int.from_bytes(data, "big"), 8 * len(data), []
+    for bits, low, high in fields:
+        left -= bits
+        values.append(low + (packed >> left & 2**bits - 1) * (high - low) / (2**bits - 1))
+    return values

@@ -1,0 +1,103 @@
+"""The interface to an arm's motors, and the drivers by name."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from sim2arm.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from sim2arm.experiment import Experiment
+
+Pair = Sequence[float]
+"""One value a joint, the first joint first."""
+
+ENTRY_POINTS = "sim2arm.drivers"
+_SHIPPED = {
+    "cubemars": "sim2arm.hardware.cubemars_driver:CubeMarsDriver",
+    "ros2_control": "sim2arm.ros.hardware_topics:Ros2ControlDriver",
+    "simulator": "sim2arm.hardware.simulated:SimulatedDriver",
+}
+
+
+class Reading(NamedTuple):
+    """One measurement, with the driver's own signs and zeros."""
+
+    stamp: float  # s on any clock; a reading is new only if this changes
+    position: Pair  # rad
+    velocity: Pair | None = None  # rad/s; None or NaN to have it estimated
+    error: str | None = None  # what a motor reports to be wrong
+
+
+class Driver(ABC):
+    """Moves numbers to and from the motors; signs, limits and safety are its caller's.
+
+    No method may block for more than about a millisecond, nor raise because the link is down.
+    The watchdog opens a second instance in its own process, so opening must move nothing.
+    """
+
+    address: str = ""
+    """Names the connection. Only one program at a time drives each address."""
+    trouble: str = ""
+    """Why no readings come, if the driver knows."""
+    damps: bool = False
+    """Whether the motors apply the `damping` of `write`."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.settings = experiment.hardware
+
+    @abstractmethod
+    def read(self) -> list[Reading]:
+        """The readings that have arrived since the last call, oldest first."""
+
+    @abstractmethod
+    def write(self, effort: Pair, damping: Pair) -> None:
+        """Command an effort; a motor that can also subtracts `damping` times its velocity."""
+
+    def connected(self) -> bool:
+        """Whether a `write` now would be the only one to reach the motors; else see `trouble`."""
+        return True
+
+    def enable(self) -> None:  # noqa: B027
+        """Switch the motors on, with no torque."""
+
+    def disable(self) -> None:  # noqa: B027
+        """Switch the motors off."""
+
+    def poll(self) -> None:  # noqa: B027
+        """Ask motors that are off for a reading, if they only speak when spoken to."""
+
+    def await_answer(self) -> None:  # noqa: B027
+        """Wait briefly for the reading that answers the last `write` or `poll`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the connection, and leave the motors as they are."""
+
+    def now(self) -> float:
+        """The time in s. Only a simulated arm has another than the monotonic clock's."""
+        return time.monotonic()
+
+    def sleep(self, duration: float) -> None:
+        """Let `duration` s pass on `now`'s clock."""
+        time.sleep(max(duration, 0.0))
+
+
+def driver_class(name: str) -> type[Driver]:
+    """A shipped or installed driver. An experiment can only name one: it never names code."""
+    from importlib.metadata import EntryPoint, entry_points
+
+    if name in _SHIPPED:
+        return EntryPoint(name, _SHIPPED[name], ENTRY_POINTS).load()
+    installed = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINTS)}
+    if name not in installed:
+        problem = unknown_name("driver", name, [*_SHIPPED, *sorted(installed)])
+        raise InputError(f"hardware.driver: {problem}")
+    return installed[name].load()
+
+
+def open_driver(experiment: Experiment) -> Driver:
+    """Connect to the arm that `experiment.hardware` describes."""
+    return driver_class(experiment.hardware.driver)(experiment)

@@ -1,0 +1,115 @@
+"""The figures that the guard works with, from an experiment and from preflight."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2arm.arm.dynamics import (
+    RigidBody,
+    coriolis_torque,
+    holding_torque,
+    least_inertia,
+    mass_matrix,
+    rigid_body,
+)
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+
+_LONGEST_TICK = 0.005  # s
+_TIMEOUT_PERIODS, _SHORTEST_TIMEOUT = 2.5, 0.025  # a stock kernel keeps no shorter deadline
+_USUAL_SPEED = 10.0  # rad/s, for a joint without a limit
+_MOTOR_LOOP = 0.01  # s: a motor's damping is stable if it stops a link no sooner than this
+_FASTEST_BRAKE = 20.0  # 1/s: any quicker, it would only amplify noise
+_DRAWS = 256
+
+
+class Fault(Exception):
+    """The arm must stop, or may not start. The message names the cause."""
+
+
+class Response(NamedTuple):
+    """How the arm answers a torque, as preflight measured it."""
+
+    delay: float  # s from a command to the reading that shows it
+    weight1: float  # the joint's effective inertia over the URDF's
+    weight2: float
+
+
+class Envelope:
+    """Limits and uncertainties. Arrays have shape (2,), one value a joint; units are SI."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.settings = experiment, experiment.hardware
+        arm = self.arm = experiment.nominal_arm
+        self.body, self.period = experiment.reach.body, experiment.reach.period
+        self.names = arm.joint_names
+        self.ticks = math.ceil(self.period / _LONGEST_TICK - 1e-9)  # in a control period
+        self.tick = self.period / self.ticks
+        self.timeout = self.settings.timeout or max(
+            _TIMEOUT_PERIODS * self.period, _SHORTEST_TIMEOUT
+        )
+        if self.timeout < 1.5 * self.period:
+            raise InputError(
+                f"hardware.timeout ({self.timeout:g} s) must be at least 1.5 control periods, "
+                f"{1.5 * self.period:g} s"
+            )
+        self.torque_limit = self.settings.torque_fraction * arm.torque_limit
+        self.usual_torque = np.minimum(experiment.reach.torque_scale, self.torque_limit)
+        self.continuous_torque = np.array(self.settings.continuous_torque or [np.inf] * 2)
+        self.least_inertia = float(np.min(least_inertia(self.body)))
+        self.speed = np.where(np.isfinite(arm.speed_limit), arm.speed_limit, _USUAL_SPEED)
+        # Within the speed limit, this damping stays within the torque limit.
+        damping = np.minimum(self.torque_limit / self.speed, self.least_inertia / _MOTOR_LOOP)
+        self.damping = np.array(self.settings.damping or damping)
+
+        random = np.random.default_rng(0)
+        domains = experiment.training_domain, experiment.test_domain
+        draws = np.concatenate([domain.sample(random, _DRAWS) for domain in domains])
+        self.most = {name: draws[name].max(axis=0) for name in draws.dtype.names or ()}
+        poses = experiment.reach.sample_poses(random, len(draws))
+        nominal = holding_torque(self.body, poses)
+        drawn = holding_torque(rigid_body(arm, draws), poses)
+        drawn /= np.maximum(draws["motor_gain"], 0.1)
+        self.weight_error = abs(drawn - nominal).max(axis=0)  # N m
+        self.heaviest_load = abs(nominal).max(axis=0)  # N m
+        self.hangs = bool((self.heaviest_load > 0.01 * self.usual_torque).any())
+        reduced = self.settings.torque_fraction < 1
+        if reduced and (self.heaviest_load > self.torque_limit).any():
+            needed = min(1.0, (self.heaviest_load / arm.torque_limit).max())
+            raise InputError(
+                f"hardware.torque_fraction ({self.settings.torque_fraction:g}) is too low to hold "
+                f"the arm up: its weight alone needs {math.ceil(100 * needed) / 100:g}"
+            )
+
+    def inertia(self, position: np.ndarray) -> np.ndarray:
+        """The nominal mass matrix (2, 2), in kg m^2."""
+        return inertia_at(self.body, position)
+
+    def weight(self, position: np.ndarray) -> np.ndarray:
+        """The torque that holds the nominal arm up, in N m."""
+        return holding_torque(self.body, position) if self.hangs else np.zeros_like(position)
+
+    def coriolis(self, position: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+        """The nominal arm's Coriolis and centrifugal torque, in N m, for states (..., 2)."""
+        elbow = position.T[1]
+        return np.array(coriolis_torque(self.body, np.sin(elbow), np.cos(elbow), *velocity.T)).T
+
+    def reaction(self, response: Response) -> float:
+        """The time in s from a reading that calls for a stop to the brake's torque."""
+        return response.delay + 2 * self.tick
+
+    def brake_rate(self, response: Response) -> float:
+        """The rate in 1/s at which the brake takes speed away: a third of the unstable one."""
+        return min(0.5 / self.reaction(response), _FASTEST_BRAKE)
+
+
+def inertia_at(body: RigidBody, position: np.ndarray) -> np.ndarray:
+    """The mass matrix (2, 2, ...) of one body or a batch at one pose (2,), in kg m^2."""
+    m11, m12, m22 = mass_matrix(body, math.sin(position[1]), math.cos(position[1]))
+    return np.array([[m11, m12], [m12, m22]])
+
+
+def within(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """`values` clipped to +-`limit`; several times quicker than numpy's clip on a pair."""
+    return np.minimum(np.maximum(values, -limit), limit)

@@ -1,0 +1,125 @@
+"""What preflight's pulses show: faults in the wiring, or a healthy arm's figures."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from sim2arm.hardware.envelope import Envelope, Fault, Response
+from sim2arm.hardware.pulse_fit import MAX_DELAY, PulseFit
+
+BUILT_IN_GRAVITY = (
+    "the arm has built-in gravity compensation. Switch that off, or set arm.gravity=[0,0,0] and "
+    "train again"
+)
+_SCALE_ROOM = 1.2  # times, either way, that the velocity may differ from the change in angle
+_WEAK_COUPLING = 0.15  # M12 over the root of M11 M22, below which its sign cannot be measured
+_SAME, _SWAP, _FLIP = np.eye(2), np.eye(2)[::-1], np.diag([1.0, -1.0])
+_OBVIOUS = 0.5  # a miswiring must fit the motion twice as closely as the right wiring
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A healthy arm's figures."""
+
+    rate: float  # Hz, of its readings
+    delay: float  # s from a command to the reading that shows it
+    position: np.ndarray  # (2,), rad, at which the inertia was measured
+    inertia: np.ndarray  # (2,), kg m^2: commanded torque over acceleration, the other joint still
+    nominal_inertia: np.ndarray
+
+    @property
+    def response(self) -> Response:
+        """The figures that the brake needs."""
+        return Response(self.delay, *(self.inertia / self.nominal_inertia).tolist())
+
+    def summary(self) -> str:
+        """The figures in a line."""
+        _, first, second = self.response
+        return (
+            f"state at {self.rate:.0f} Hz, delay {1000 * self.delay:.0f} ms, effective inertia "
+            f"{self.inertia[0]:.3g} and {self.inertia[1]:.3g} kg m^2 ({first:.2f} and {second:.2f} "
+            f"times the URDF's)"
+        )
+
+
+def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
+    """Raise a Fault that names what is miswired, from pulses on one joint at a time."""
+    first, second = envelope.names
+    if fit.explained < 0.5:
+        raise Fault(
+            f"preflight: the motion does not follow the torque. Something touches the arm, or its "
+            f"delay is over {1000 * MAX_DELAY:.0f} ms"
+        )
+    _check_velocity(envelope, fit, int(fit.travel.argmax()))
+    swapped = f"the joints are swapped: {second} has the inertia of {first}. Check "
+    swapped += "hardware.names or hardware.cubemars.ids"
+    flipped = f"a sign is flipped: {first} and {second} turn in opposite senses to the URDF's. "
+    flipped += "Change hardware.sign for the one that did not move as announced"
+    against = "a sign is flipped: {} against the torque. A motor and its encoder must count alike"
+    crossed = f"the joints are swapped: the torque for {first} drives {second}. Check the order "
+    crossed += "of the controller's joints"
+    # From the true joints to the readings, and from the commands to the joints that are read.
+    readings = [(_SAME, ""), (_FLIP, flipped), (_SWAP, swapped), (_SWAP @ _FLIP, swapped)]
+    commands = [(_SAME, ""), (_SWAP, crossed), (-_SAME, against.format("both joints turn"))]
+    commands += [(s * _FLIP, against.format(f"{n} turns")) for s, n in ((-1, first), (1, second))]
+    coupled = _is_coupled(envelope, fit.pose)
+    distances = []
+    for (reading, cause), (command, other) in product(readings, commands):
+        if coupled or cause != flipped:
+            inertia = envelope.inertia(reading.T @ fit.pose)
+            expected = reading @ np.linalg.inv(inertia) @ reading.T @ command
+            handicap = 1 / _OBVIOUS ** (bool(cause) + bool(other))
+            distances.append((handicap * _distance(expected, fit.mobility), other or cause))
+    if cause := min(distances)[1]:
+        raise Fault(f"preflight: {cause}")
+    if not coupled:
+        poses = envelope.experiment.reach.sample_poses(np.random.default_rng(0), 32)
+        best = max(poses, key=lambda pose: _coupling(envelope, pose))
+        if _coupling(envelope, best) > 2 * _WEAK_COUPLING:
+            raise Fault(
+                f"preflight: the signs cannot be checked with {second} at {fit.pose[1]:.2f} rad, "
+                f"where the links do not push each other. Move it toward {best[1]:.1f} rad by hand"
+            )
+
+
+def measure(envelope: Envelope, fit: PulseFit, rate: float) -> Findings:
+    """The figures of an arm that is wired right, or a Fault."""
+    inertias = []
+    for joint, name in enumerate(envelope.names):
+        inertia, weight, doubt = fit.weigh(joint) if fit.slides(joint) else (0.0, 1.0, 0.0)
+        if inertia <= 0:
+            raise Fault(f"preflight: {name} barely moves. Place it clear of its stops and supports")
+        _check_velocity(envelope, fit, joint)
+        if joint == 0 and envelope.hangs and doubt < 0.1 and weight < 0.35:
+            raise Fault(f"preflight: {name} does not feel its weight, so {BUILT_IN_GRAVITY}")
+        inertias.append(inertia)
+    nominal = envelope.inertia(fit.pose).diagonal()
+    return Findings(rate, fit.delay, fit.pose, np.array(inertias), nominal)
+
+
+def _check_velocity(envelope: Envelope, fit: PulseFit, joint: int) -> None:
+    scale = fit.velocity_scale(joint)
+    if not 1 / _SCALE_ROOM < scale < _SCALE_ROOM:
+        raise Fault(
+            f"preflight: the velocity scale of {envelope.names[joint]} is wrong: it reports "
+            f"{scale:.2f} times the change in its angle. Check the driver's units, or "
+            f"hardware.cubemars.speed_range"
+        )
+
+
+def _coupling(envelope: Envelope, pose: np.ndarray) -> float:
+    (m11, m12), (_, m22) = envelope.inertia(pose)
+    return float(abs(m12) / np.sqrt(m11 * m22))
+
+
+def _is_coupled(envelope: Envelope, pose: np.ndarray) -> bool:
+    return _coupling(envelope, pose) > _WEAK_COUPLING
+
+
+def _distance(expected: np.ndarray, measured: np.ndarray) -> float:
+    """Between two mobilities, whatever the arm's mass. Roots let the heavy joint count too."""
+    first, second = (
+        np.sign(m) * np.sqrt(abs(m) / (abs(m).sum() or 1)) for m in (expected, measured)
+    )
+    return float(((first - second) ** 2).sum())

@@ -1,0 +1,147 @@
+"""The emulator's arm: simulated motors that hold their last command for ever, and can be broken."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from sim2arm.arm.dynamics import holding_torque, rigid_body
+from sim2arm.errors import InputError, unknown_name
+from sim2arm.experiment import Experiment
+from sim2arm.hardware.driver import Pair, Reading
+from sim2arm.sim.simulator import Simulator
+
+FAULTS = {
+    "flipped_sign": "the second motor is mounted the other way round",
+    "reversed_torque": "the first motor turns against its own encoder",
+    "swapped_joints": "each motor answers to the other's name",
+    "swapped_commands": "each motor takes the other's torque",
+    "whole_turn": "the first angle is a whole turn too large",
+    "velocity_scale": "the velocities are a third of the true ones",
+    "gravity_compensation": "the firmware holds the arm up",
+    "no_state": "no state is sent, and commands still arrive",
+    "cut_link": "nothing passes either way",
+    "frozen_stamps": "the last state is repeated, stamp and all",
+    "frozen_readings": "the last readings are repeated with new stamps",
+    "blocked": "the arm cannot move",
+    "motor_error": "the second motor reports an error",
+    "lost_frame": "one state is lost",
+    "garbled_frame": "one state is nonsense",
+    "no_velocity": "the state topic has no velocities",
+    "shuffled": "the state topic has other joints too, in changing order, and NaN efforts",
+    "best_effort": "the state topic is published best-effort (only at the start)",
+}
+_HALF_BENT = 0.6  # rad: the elbow's start, clear of the straight arm's singularity
+
+
+class Plant:
+    """Commands and readings are in the motors' own signs, zeros and order, as `hardware` has them.
+
+    `simulator` must be for one arm; its period is the plant's step. `time` starts at 0 s.
+    """
+
+    def __init__(self, experiment: Experiment, simulator: Simulator) -> None:
+        self.simulator, self.time, self._steps = simulator, 0.0, 0
+        settings = self._settings = experiment.hardware
+        domain = getattr(experiment, f"{settings.emulator.dynamics}_domain")
+        self.parameters = domain.sample(np.random.default_rng(settings.emulator.seed), 1)
+        self.faults: set[str] = set()
+        self.on_command: Callable[[np.ndarray], None] = lambda acting: None
+        self._queue: deque[tuple[float, np.ndarray]] = deque()
+        self._acting = np.zeros((2, 2))  # the torque, then the damping, of each joint
+        self._last: Reading | None = None
+        start = settings.emulator.start or _resting_pose(experiment)
+        simulator.reset(self._without_delay(), np.array([start]), settings.emulator.seed)
+        self._body = rigid_body(simulator.arm, self.parameters[0])
+        self.set_faults(settings.emulator.faults)
+
+    def set_faults(self, faults: Iterable[str]) -> None:
+        """Replace the active FAULTS."""
+        faults = set(faults)
+        for name in faults - FAULTS.keys():
+            raise InputError(unknown_name("fault", name, FAULTS))
+        changed, self.faults = faults ^ self.faults, faults
+        if "blocked" in changed:
+            self.simulator.set_parameters(self._without_delay())
+        sign, order = np.array(self._settings.sign, float), [0, 1]
+        self._sign = sign * (1, -1 if "flipped_sign" in faults else 1)
+        self._gain = self._sign / self._settings.torque_scale
+        self._gain[0] *= -1 if "reversed_torque" in faults else 1
+        self._read_order = order[::-1] if "swapped_joints" in faults else order
+        self._write_order = self._read_order[:: -1 if "swapped_commands" in faults else 1]
+
+    def command(self, effort: Pair, damping: Pair = (0.0, 0.0)) -> None:
+        """Take a command now. It acts after the arm's delay, and until the next one."""
+        if "cut_link" not in self.faults:
+            values = np.array([effort, damping])[:, self._write_order]
+            values *= (self._gain, abs(self._gain))
+            self._queue.append((self.time + float(self.parameters["delay"][0]), values))
+            self.on_command(values)
+
+    def advance(self, until: float) -> None:
+        """Step the physics to the step nearest to `until` s."""
+        simulator, step = self.simulator, self.simulator.period
+        while self.time + step / 2 <= until:
+            self._steps += 1
+            self.time, mean = self._steps * step, self._acting
+            while self._queue and self._queue[0][0] < self.time:
+                began, values = self._queue.popleft()
+                mean = mean + (values - self._acting) * min((self.time - began) / step, 1.0)
+                self._acting = values
+            torque = mean[0] - mean[1] * simulator.state[:, 2:]
+            if "gravity_compensation" in self.faults:
+                weight = holding_torque(self._body, simulator.state[0, :2])
+                torque += weight / self.parameters["motor_gain"]
+            simulator.step(torque)
+
+    def reading(self, stamp: float) -> Reading | None:
+        """What the motors report now, if anything. The one-frame faults then clear themselves."""
+        faults = self.faults
+        if "lost_frame" in faults:
+            faults.remove("lost_frame")
+            return None
+        if "no_state" in faults or "cut_link" in faults:
+            return None
+        if self._last and faults & {"frozen_stamps", "frozen_readings"}:
+            return self._last if "frozen_stamps" in faults else self._last._replace(stamp=stamp)
+        measured = self.simulator.measured[0]
+        position = self._sign * (measured[:2] - self._settings.offset)
+        position[0] += math.tau if "whole_turn" in faults else 0.0
+        velocity = self._sign * measured[2:] / (3 if "velocity_scale" in faults else 1)
+        error = "overheated" if "motor_error" in faults else None
+        order = self._read_order
+        self._last = Reading(stamp, position[order].tolist(), velocity[order].tolist(), error)
+        if "garbled_frame" in faults:
+            faults.remove("garbled_frame")
+            return Reading(stamp, (-11.0, 7.0), (20.0, -20.0), "garbled")
+        return self._last
+
+    def _without_delay(self) -> np.ndarray:
+        """The simulator's parameters. The delay is the link's: a motor's own damping has none."""
+        parameters = self.parameters.copy()
+        parameters["delay"] = 0.0
+        if "blocked" in self.faults:
+            parameters["friction"] = 100 * self.simulator.arm.torque_limit
+        return parameters
+
+
+def _resting_pose(experiment: Experiment) -> np.ndarray:
+    """Where a limp arm stays: hanging, or else in the middle of the task's starts."""
+    task, arm = experiment.reach, experiment.nominal_arm
+    low, high = np.transpose(task.settings.start)
+    pose = (low + high) / 2 + (0.0, min(_HALF_BENT, (high[1] - low[1]) / 4))
+    poses = task.sample_poses(np.random.default_rng(0), 64)
+    heaviest = abs(holding_torque(task.body, poses)).max(axis=0)
+    if heaviest.max() > 0.01 * task.torque_scale.min():
+        for _ in range(2000):  # downhill, in steps that no slope can overshoot
+            pose = np.clip(
+                pose - 0.2 * holding_torque(task.body, pose) / heaviest, arm.lower, arm.upper
+            )
+    return pose
+
+
+def make_plant(experiment: Experiment, engine: Callable[..., Simulator], step: float) -> Plant:
+    """The experiment's emulated arm, stepped every `step` s by `engine`."""
+    substeps = math.ceil(experiment.substeps * step / experiment.reach.period - 1e-9)
+    return Plant(experiment, engine(experiment.nominal_arm, step, substeps))

@@ -1,0 +1,174 @@
+"""Short, weak pulses that show how an arm is wired and how it responds.
+
+Nothing here feeds a reading back into the torque, and each burst's impulses cancel. So whatever is
+miswired, the arm goes a little way, comes back and stops.
+"""
+
+from collections.abc import Generator, Iterator
+
+import numpy as np
+
+from sim2arm.hardware.envelope import Fault, within
+from sim2arm.hardware.findings import BUILT_IN_GRAVITY, Findings, check_wiring, measure
+from sim2arm.hardware.link import Link
+from sim2arm.hardware.pulse_fit import PulseFit, Trial
+
+TORQUE_SHARE = 0.3  # of the peak limit, beside the support against gravity
+_WARNING, _LIFT_TIME, _PAUSE = 0.5, 1.5, 0.08  # s
+_NUDGE, _WIDTH, _SLOW = 0.08, 0.14, 0.3  # s: how long a pulse of each kind lasts
+_SWING, _STRAY = 0.07, 0.5  # rad: what a burst aims at, and what ends the test
+_LIFTED, _RESTLESS, _STIRRED = 0.02, 0.1, 0.004  # rad
+_MAX_BURSTS = 8  # of a kind
+_OUT_AND_BACK = (1.0, -1.0, -1.0, 1.0)
+
+
+class Preflight:
+    """`run` yields one torque (2,) in N m a tick, and returns Findings or raises a Fault."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self._driver, self._envelope = link, link.driver, link.envelope
+        envelope, arm = link.envelope, link.envelope.arm
+        self._home = link.checked(self._driver.now()).position
+        weight = envelope.weight(self._home)
+        # An arm that was limp needs support only where more than friction has held it.
+        loaded = abs(weight) > 2 * envelope.most["friction"] + 0.03 * envelope.usual_torque
+        self._weight, self._support = np.where(loaded, weight, 0.0), np.zeros(2)
+        above, below = arm.upper - self._home, self._home - arm.lower
+        open_side = np.where(above < np.minimum(below, _STRAY), -1.0, 1.0)
+        lifts = loaded & (np.minimum(above, below) > 2 * _SWING)
+        self._direction = np.where(lifts, np.sign(weight), open_side)
+        self._cap = np.minimum(TORQUE_SHARE * arm.torque_limit, envelope.torque_limit)
+        self._states: list[tuple[float, ...]] = []
+        self._sent: list[tuple[float, ...]] = []
+        ways = [
+            f"{name} toward {'larger' if side > 0 else 'smaller'} angles"
+            for name, side in zip(arm.joint_names, self._direction, strict=True)
+        ]
+        self.announcement = (
+            f"preflight: stand clear. For a few seconds, pulses of up to {self._cap.max():.2g} N m "
+            f"move the joints a few degrees and back: {' and '.join(ways)}"
+        )
+
+    def run(self) -> Generator[np.ndarray, None, Findings]:
+        """Listen, take the arm's weight, pulse it ever harder until it moves, and analyse."""
+        count, began = self._link.count, self._driver.now()
+        yield from self._hold(np.zeros(2), _WARNING)
+        rate = (self._link.count - count) / (self._driver.now() - began)
+        if self._travel(0).max() > _RESTLESS:
+            raise Fault("preflight: the arm moves with no torque. Let it come to rest")
+        if self._weight.any():
+            yield from self._take_weight()
+        breakaway = np.zeros(2)
+        for joint in (0, 1):
+            breakaway[joint] = yield from self._nudge(joint)
+        fit = self._fit()
+        yield from self._hold(np.zeros(2), 0.0)
+        check_wiring(self._envelope, fit)
+        yield from self._swing(fit, breakaway)
+        fit = self._fit()
+        yield from self._hold(np.zeros(2), 0.0)
+        return measure(self._envelope, fit, rate)
+
+    def _take_weight(self) -> Iterator[np.ndarray]:
+        """Ramp the support in. An arm that already holds itself up rises almost at once."""
+        began, first, share = self._driver.now(), len(self._states) - 1, 0.0
+        while share < 1:
+            share = min((self._driver.now() - began) / _LIFT_TIME, 1.0)
+            self._support = share * self._weight
+            yield from self._hold(np.zeros(2), 0.0)
+            moved = np.subtract(self._states[-1], self._states[first])[1:3]
+            rise = moved * np.sign(self._weight)
+            if rise.max() > _LIFTED + 8 * self._envelope.most["position_noise"].max():
+                if share < 0.5:
+                    name = self._envelope.names[rise.argmax()]
+                    raise Fault(
+                        f"preflight: {name} rose under {share:.0%} of its weight, so "
+                        f"{BUILT_IN_GRAVITY}"
+                    )
+                self._support = (share - 0.25) * self._weight
+                yield from self._hold(np.zeros(2), _WARNING)
+                return
+
+    def _nudge(self, joint: int) -> Generator[np.ndarray, None, float]:
+        """Pulse one motor, at first as gently as if it drove the lightest link.
+
+        Returns the strongest torque in N m under which nothing moved.
+        """
+        cap, width, held = self._cap[joint], _NUDGE, 0.0
+        torque = min(0.5 * _SWING * self._envelope.least_inertia / width**2, cap)
+        for _ in range(_MAX_BURSTS):
+            push = torque * self._direction * (np.arange(2) == joint)
+            travel = (yield from self._burst(np.outer(_OUT_AND_BACK, push), width)).max()
+            if travel > 0.6 * _SWING or width > 2 * _WIDTH:
+                break
+            growth = 2.5 if travel < 0.2 * _SWING else 1.6
+            held = torque if travel < _STIRRED else held
+            width *= np.sqrt(max(growth * torque / cap, 1.0))
+            torque = min(growth * torque, cap)
+        if travel < 2 * _STIRRED:
+            raise Fault(
+                f"preflight: the arm does not move under {torque:.2g} N m on "
+                f"{self._envelope.names[joint]}. The motor is off or blocked, the readings are "
+                f"stuck, or the torque's scale is far too small"
+            )
+        return held
+
+    def _swing(self, fit: PulseFit, breakaway: np.ndarray) -> Iterator[np.ndarray]:
+        """Swing the first joint once and the second twice: this shows the whole arm's mass."""
+        inertia = self._envelope.inertia(self._home)
+        signs = self._direction * np.transpose([np.repeat(_OUT_AND_BACK, 2), _OUT_AND_BACK * 2])
+        shape = signs * (1.0, 3.0) * _SWING / _WIDTH**2 @ inertia
+        strongest = (self._cap / abs(shape).max(axis=0)).min()
+        lighter = abs(fit.mobility).sum() / abs(np.linalg.inv(inertia)).sum()
+        size, boost, good = 1 / max(1.5 * lighter, 1.0), np.zeros(2), 0
+        for _ in range(_MAX_BURSTS):
+            strength = min(size, strongest)
+            width = min(_WIDTH * np.sqrt(size / strength), _SLOW)
+            travel = yield from self._burst(strength * shape + boost * signs, width / 2)
+            weak = travel < 0.3 * _SWING
+            if travel.max() < 0.7 * _SWING and width < _SLOW:
+                size *= 2
+            elif weak.any() and travel.max() < 2 * _SWING:  # friction holds one joint
+                boost += weak * np.maximum(boost, np.maximum(breakaway / 2, self._cap / 30))
+            elif (good := good + 1) == 2:
+                break
+        if self._envelope.hangs and not self._weight.any():
+            # Slow enough for the weight to matter more than the inertia.
+            push = size * 2 * _SWING / _SLOW**2 * inertia[0] * self._direction[0]
+            push[0] += breakaway[0] * self._direction[0]
+            yield from self._burst(np.outer(_OUT_AND_BACK, push), _SLOW)
+
+    def _burst(self, torques: np.ndarray, width: float) -> Generator[np.ndarray, None, np.ndarray]:
+        """Hold each of `torques` (n, 2) for `width` s, and return each joint's travel."""
+        first, tick = len(self._states) - 1, self._envelope.tick
+        for torque in torques:
+            yield from self._hold(within(torque, self._cap), round(width / tick) * tick)
+        yield from self._hold(np.zeros(2), _PAUSE)
+        return self._travel(first)
+
+    def _fit(self) -> PulseFit:
+        upward = self._direction * (self._weight != 0)
+        return PulseFit(self._envelope, Trial(np.array(self._states), np.array(self._sent), upward))
+
+    def _hold(self, torque: np.ndarray, duration: float) -> Iterator[np.ndarray]:
+        """Apply `torque` on top of the support for `duration` s, and for one tick at least."""
+        link, now = self._link, self._driver.now()
+        end = now + max(duration - self._envelope.tick / 2, 0.0)
+        while True:
+            state = link.checked(now)
+            if not self._states or state.time > self._states[-1][0]:
+                self._states.append((state.time, *state.position, *state.velocity))
+            strayed = abs(state.position - self._home)
+            if strayed.max() > _STRAY:
+                name = self._envelope.names[strayed.argmax()]
+                raise Fault(f"preflight: {name} strayed by over {_STRAY:g} rad")
+            total = within(self._support + torque, self._envelope.torque_limit)
+            self._sent.append((now, *total))
+            yield total
+            if (now := self._driver.now()) >= end:
+                return
+
+    def _travel(self, first: int) -> np.ndarray:
+        """Each joint's range in rad since the state `first`, less the sensor's noise."""
+        travel = np.ptp(self._states[first:], axis=0)[1:3]
+        return travel - 4 * self._envelope.most["position_noise"]

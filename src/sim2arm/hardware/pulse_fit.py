@@ -1,0 +1,107 @@
+"""Linear fits to preflight's pulses. The arm moves too little for its mass matrix to change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2arm.hardware.envelope import Envelope
+
+MAX_DELAY = 0.25  # s
+_STEP, _WINDOW = 0.005, 0.06  # s
+_CONTACT = 0.006  # rad
+_SLIP = 0.03  # rad/s at which friction counts as sliding
+_STIRRING = 0.15  # of a joint's top speed: below it, friction may be holding the joint
+_ENOUGH = 24  # rows
+
+
+class Trial(NamedTuple):
+    """What preflight sent and read. Times are in s on one clock."""
+
+    states: np.ndarray  # (n, 5): the time, both angles and both velocities
+    sent: np.ndarray  # (m, 3): the time and both torques, each held until the next
+    upward: np.ndarray  # (2,): the way up for a joint that rests on something, else 0
+
+
+class PulseFit:
+    """Every signal is smoothed by one window, which keeps the equations of motion true.
+
+    delay: s from a command to the reading that shows it.
+    mobility: (2, 2), each joint's acceleration, by row, for one N m on each joint.
+    explained: the share of the accelerations' variance that the torques and friction explain.
+    """
+
+    def __init__(self, envelope: Envelope, trial: Trial) -> None:
+        arm = envelope.arm
+        self._time = np.arange(trial.states[0, 0], trial.states[-1, 0], _STEP)
+        columns = [np.interp(self._time, trial.states[:, 0], row) for row in trial.states.T[1:]]
+        self._position, self._velocity = position, velocity = np.hsplit(np.transpose(columns), 2)
+        self.pose, self.travel = np.median(position, axis=0), np.ptp(_smooth(position), axis=0)
+        self._acceleration, self._weight = _slope(velocity), _smooth(envelope.weight(position))
+        self._coriolis = _smooth(envelope.coriolis(position, velocity))
+        self._friction = _smooth(np.tanh(velocity / _SLIP))
+        touching = (position < arm.lower + _CONTACT) | (position > arm.upper - _CONTACT)
+        touching |= (trial.upward != 0) & ((position - position[0]) * trial.upward < _CONTACT)
+        speed = _smooth(abs(velocity))
+        self._free = (speed > _STIRRING * speed.max(axis=0)) & (_smooth(touching * 1.0) < 0.02)
+
+        delays = np.arange(0.0, MAX_DELAY, _STEP / 2)
+        sent_at, torque = trial.sent[:, 0], trial.sent[:, 1:]
+        impulses = np.vstack([[0, 0], np.cumsum(torque[:-1] * np.diff(sent_at)[:, None], axis=0)])
+        instants = self._time[:, None] - delays
+        torques = np.stack([_slope(np.interp(instants, sent_at, j)) for j in impulses.T], axis=2)
+        rows = self._free.all(axis=1)
+        rows = rows if rows.sum() >= _ENOUGH else np.ones_like(rows)
+        others = np.column_stack([self._friction, self._weight, np.ones(len(rows))])[rows]
+        # With the other causes projected out, each delay needs only a 2 by 2 solve.
+        inverse = np.linalg.pinv(others)
+        causes, effects = torques[rows].reshape(rows.sum(), -1), self._acceleration[rows]
+        spread = effects.var(axis=0) + 1e-30
+        causes, effects = (x - others @ (inverse @ x) for x in (causes, effects))
+        causes = causes.reshape(len(effects), -1, 2).transpose(1, 0, 2)
+        turned = causes.transpose(0, 2, 1)
+        mobilities = np.linalg.pinv(turned @ causes) @ (turned @ effects)
+        errors = (effects - causes @ mobilities).var(axis=1) / spread
+        best = int(np.log(errors + 1e-4).sum(axis=1).argmin())
+        self.delay, self.mobility = float(delays[best]), mobilities[best].T
+        self.explained, self._torque = 1 - float(errors[best].min()), torques[:, best]
+
+    def velocity_scale(self, joint: int) -> float:
+        """The reported velocity over the rate at which the angle changes."""
+        change = _slope(self._position[:, [joint]])
+        # Angles alone are smooth enough to be the regressors; a filter makes the velocity lag.
+        columns = _smooth(np.hstack([change, np.gradient(change, _STEP, axis=0)]))
+        reported = _smooth(_smooth(self._velocity[:, joint]))
+        return float(np.linalg.lstsq(columns, reported, rcond=None)[0][0])
+
+    def slides(self, joint: int) -> bool:
+        """Whether the joint moved freely for long enough to be weighed."""
+        return bool(self._free[:, joint].sum() >= _ENOUGH)
+
+    def weigh(self, joint: int) -> tuple[float, float, float]:
+        """The joint's effective inertia in kg m^2; the share of its weight that its motor feels,
+        and that share's standard error.
+
+        Noise in the accelerations would shrink a plain regression, so the torques are instruments.
+        """
+        rows = self._free[:, joint]
+        known = [self._weight[:, joint], self._friction[:, joint], np.ones(len(rows))]
+        known.append(_smooth(self._velocity[:, joint]))
+        design = np.column_stack([self._acceleration, *known])[rows]
+        instruments = np.column_stack([self._torque, self._friction, self._weight, *known[2:]])[
+            rows
+        ]
+        inverse = np.linalg.pinv(instruments @ np.linalg.lstsq(instruments, design, rcond=1e-9)[0])
+        wanted = (self._torque - self._coriolis)[rows, joint]
+        solution = inverse @ wanted
+        doubt = (wanted - design @ solution).std() * np.linalg.norm(inverse[2])
+        return float(solution[joint]), float(solution[2]), float(doubt)
+
+
+def _smooth(values: np.ndarray) -> np.ndarray:
+    """Columns under a Hann window, without the ends."""
+    window = np.hanning(round(_WINDOW / _STEP) + 1)
+    return np.lib.stride_tricks.sliding_window_view(values, len(window), 0) @ window / window.sum()
+
+
+def _slope(values: np.ndarray) -> np.ndarray:
+    return _smooth(np.gradient(values, _STEP, axis=0))

@@ -1,0 +1,167 @@
+"""A second process that stops the arm if the one that drives it is killed or frozen.
+
+It has a session of its own, so a signal to the launcher's process group does not reach it, and a
+connection of its own to the motors, which it leaves alone while heartbeats come.
+"""
+
+import hashlib
+import math
+import select
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+from sim2arm.hardware.brake import Brake, park
+from sim2arm.hardware.driver import open_driver
+from sim2arm.hardware.envelope import Envelope, Fault, Response
+from sim2arm.hardware.link import Link
+
+_BEAT = struct.Struct("?ddd")  # whether the motors are on, and the Response or NaN
+_READY, _TOOK_OVER = b"r", b"!"
+_PATIENCE = 1.4  # timeouts: a driver that wakes after this has already latched its own fault
+_SILENT = 1.0  # s without an answer, after which the watchdog counts as frozen
+_HANDOVER = 3.0  # s to wait for the last run's watchdog to finish
+
+
+class Watchdog:
+    """The driving process's end. Together, the two processes hold the claim on `address`."""
+
+    def __init__(self, experiment: Experiment, address: str) -> None:
+        self._experiment = experiment.model_dump_json().encode()
+        self._claim = _claim(address)
+        self._took_over = False
+        self._start()
+
+    def beat(self, powered: bool, response: Response | None) -> None:
+        """Say that the arm is being looked after. Call it every tick, before anything is sent."""
+        with suppress(OSError):
+            self._socket.send(_BEAT.pack(powered, *(response or [math.nan] * 3)))
+        with suppress(OSError):
+            while answer := self._socket.recv(1):
+                self._took_over |= answer == _TOOK_OVER
+                self._heard_at = time.monotonic()
+            self._heard_at = -math.inf
+
+    @property
+    def ready(self) -> bool:
+        """Whether it runs, and could reach the motors."""
+        return time.monotonic() - self._heard_at < _SILENT
+
+    def check(self) -> None:
+        """Raise a Fault if it has stopped the arm, or no longer could."""
+        if self._took_over:
+            raise Fault("the watchdog stopped the arm, because this process had stalled")
+        if not self.ready:
+            raise Fault("the watchdog has ended, is frozen, or has lost the motors")
+
+    def revive(self) -> None:
+        """Forget a takeover, and replace a process that has ended."""
+        self._took_over = False
+        if self._process.poll() is not None:
+            self._socket.close()
+            self._start()
+
+    def close(self, parked: bool) -> None:
+        """End the process. If the arm is not `parked`, it stays until it has parked it."""
+        if parked:
+            self._process.kill()
+            self._process.wait()
+        self._socket.close()
+        self._claim.close()
+
+    def _start(self) -> None:
+        self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._socket.setblocking(False)
+        self._heard_at = -math.inf
+        with theirs, TemporaryFile() as settings:
+            settings.write(self._experiment)
+            settings.seek(0)
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(theirs.fileno())],
+                stdin=settings,
+                stdout=subprocess.DEVNULL,
+                pass_fds=(theirs.fileno(), self._claim.fileno()),
+                start_new_session=True,
+            )
+
+
+def _claim(address: str) -> socket.socket:
+    claim = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    deadline = time.monotonic() + _HANDOVER
+    while time.monotonic() < deadline:
+        with suppress(OSError):  # an abstract name: even a killed process leaves no trace
+            claim.bind(f"\0sim2arm-driver-{hashlib.sha256(address.encode()).hexdigest()}")
+            return claim
+        time.sleep(0.05)
+    claim.close()
+    raise InputError(f"another sim2arm command is driving or parking this arm ({address})")
+
+
+def watch(line: socket.socket, link: Link) -> None:
+    """Brake whenever the heartbeats on `line` pause with the motors on; park once they end."""
+    envelope = link.envelope
+    powered, response, brake = False, None, None
+    while True:
+        wait = envelope.tick if brake else _PATIENCE * envelope.timeout
+        if select.select([line], [], [], wait)[0]:
+            try:
+                beat = line.recv(_BEAT.size)
+            except OSError:
+                beat = b""
+            if not beat:
+                break
+            powered, *figures = _BEAT.unpack(beat)
+            response, brake = Response(*figures) if math.isfinite(sum(figures)) else None, None
+            if link.driver.connected():
+                _answer(line, _READY)
+        elif brake:
+            link.receive()
+            brake.apply()
+        elif powered:
+            brake = _take_over(link, response)
+            _answer(line, _TOOK_OVER)
+    if powered:
+        park(brake or _take_over(link, response))
+        with suppress(OSError):
+            print("sim2arm: the watchdog has stopped the arm", file=sys.stderr)
+
+
+def _take_over(link: Link, response: Response | None) -> Brake:
+    link.send_blind_stop()
+    link.driver.read()  # what has piled up is old
+    link.state = link.jump = None
+    return Brake(link, response)
+
+
+def _answer(line: socket.socket, answer: bytes) -> None:
+    with suppress(OSError):
+        line.send(answer, socket.MSG_DONTWAIT)
+
+
+def main() -> None:
+    """The process: the experiment's JSON comes on standard input, the socket as an argument."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # it ends by itself, after the arm has stopped
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text("arm_watchdog")
+    experiment = Experiment.model_validate_json(sys.stdin.buffer.read())
+    try:
+        driver = open_driver(experiment)
+    except InputError as error:
+        sys.exit(f"sim2arm: the watchdog cannot start: {error}")
+    try:
+        watch(socket.socket(fileno=int(sys.argv[1])), Link(driver, Envelope(experiment)))
+    finally:
+        driver.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,206 @@
+"""The hardware node: an arm's driver and its guard, behind the simulator node's interface."""
+
+import gc
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool
+
+from sim2arm.errors import InputError
+from sim2arm.experiment import Experiment
+from sim2arm.files import claim_output
+from sim2arm.hardware.clearance import check_fit, read_clearance
+from sim2arm.hardware.commands import Commands
+from sim2arm.hardware.driver import open_driver
+from sim2arm.hardware.envelope import Fault
+from sim2arm.hardware.link import State
+from sim2arm.hardware.recorder import RECORDED_FILES
+from sim2arm.hardware.station import ENABLING, Mode, Station
+from sim2arm.ros import messages
+from sim2arm.ros.hardware_graph import NEEDS_REPORT, emulator_topics
+from sim2arm.ros.isolation import claim_arm
+from sim2arm.ros.main import run_node
+from sim2arm.ros.messages import Taken, new_epoch, set_time, stamp_of
+from sim2arm.ros.node import ERROR, OK, WARN, BaseNode
+
+STOP = "stop"
+_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_LEVELS = {Mode.FAULT: ERROR, Mode.PREFLIGHT: WARN, Mode.SHADOW: WARN}
+_EMULATOR_START = 120.0  # s: its first start compiles
+
+
+class HardwareNode(BaseNode):
+    """Its loop runs on the monotonic clock, and handles messages while it waits for a tick."""
+
+    _enable: Any = None
+
+    def __init__(self) -> None:
+        super().__init__("hardware")
+        self._claim = claim_arm(self.get_namespace())
+        self._policy, self._experiment = self.load_policy()
+        report = self.setting("report", "", "the report.json that passed the policy")
+        self._emulated = self.setting("emulated", False, "the motors are the emulator's")
+        self._out = self.setting("out", "", "where to record; empty for a new folder in runs/")
+        self._overwrite = self.setting("overwrite", False, "replace an earlier run's files")
+        if not (self._emulated or (report and self.get_parameter("policy").value)):
+            raise InputError(NEEDS_REPORT)
+        check_fit(self._policy, self._experiment)
+        self._cleared = read_clearance(self._policy, Path(report)) if report else None
+        self._station: Station | None = None
+        self._state = JointState(name=self._policy.joint_names)
+        self._requests: list[Any] = []  # to enable, which wait for the checks
+        self._stop_pressed, self._answering = False, self._policy.sha256
+        self._stamp, self._stamped_at = -1, time.monotonic()
+
+    @property
+    def services(self) -> Iterator[Any]:
+        """`enable` is hidden from the executor: its reply must wait, and the loop must not."""
+        return (service for service in super().services if service is not self._enable)
+
+    def run(self) -> int:
+        if self._emulated and not self._await_emulator(self._experiment):
+            return 0
+        station = self._connect()
+        gc.freeze()  # a collection then has little to look through
+        while not self.signals:
+            self.spin_once(max(station.due - time.monotonic(), 0.0))
+            if time.monotonic() >= station.due:
+                self._take_commands()
+                if state := station.tick():
+                    self._publish(station, state)
+                self._serve_enable(station)
+        return 0
+
+    def close(self) -> None:
+        if self._station:
+            self._station.close()
+            self._reply(self._station)
+
+    def _connect(self) -> Station:
+        driver = open_driver(self._experiment)
+        if not driver.address:
+            raise InputError(
+                "this hardware.driver drives no arm in real time: use `sim2arm up hil`"
+            )
+        name = "hil" if self._emulated else "hardware"
+        folder = Path(self._out).expanduser() if self._out else None
+        self._folder = claim_output(folder, name, RECORDED_FILES, self._overwrite)
+        cleared = self._cleared or self._policy.experiment
+        station = Station(self._experiment, driver, self._folder, cleared, self._on_change)
+        self._station, self._commands = station, Commands(station.envelope)
+        self._states = self.create_publisher(JointState, messages.JOINT_STATES, messages.PUBLISH)
+        self._command_topic = self.listen(JointState, messages.TORQUE_COMMAND, self._on_commands)
+        for qos in (messages.SUBSCRIBE, _LATCHED):  # any sender, and a stop from before our start
+            self.listen(Bool, STOP, self._on_stop, qos)
+        self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics)
+        self._enable = self.create_service(SetBool, "enable", lambda _, response: response)
+        self._on_change(station.mode, station.message)
+        self.get_logger().info(
+            f"recording to {self._folder}. To start: ros2 service call "
+            f'{self.resolve_service_name("enable")} std_srvs/srv/SetBool "{{data: true}}"'
+        )
+        return station
+
+    def _await_emulator(self, experiment: Experiment) -> bool:
+        """Also make sure that `emulated` never lets an untested policy reach a real arm."""
+        settings, private = experiment.hardware, emulator_topics(self.get_namespace()) + "/"
+        if settings.driver == "ros2_control":
+            emulated = settings.ros2_control.commands.startswith(private)
+        elif emulated := settings.driver == "cubemars" and settings.cubemars.interface == "slcan":
+            port = Path(settings.cubemars.channel)
+            self.spin_until(lambda: port.exists() or self.signals, _EMULATOR_START)
+            emulated = port.resolve().is_relative_to("/dev/pts")
+        if not (emulated or self.signals):
+            raise InputError("only the cubemars and ros2_control drivers of `hil` are emulated")
+        return not self.signals
+
+    def _publish(self, station: Station, state: State) -> None:
+        now, stamp = time.monotonic(), self.get_clock().now().nanoseconds
+        if stamp == self._stamp:
+            if now - self._stamped_at > 0.7 * station.envelope.timeout:
+                station.trip(Fault("the ROS clock stands still: /clock is frozen"))
+            return
+        self._stamp, self._stamped_at, message = stamp, now, self._state
+        set_time(message.header.stamp, stamp)
+        message.position, message.velocity = state.position.tolist(), state.velocity.tolist()
+        message.effort = station.link.applied().tolist()
+        self._commands.ask(stamp, now)
+        self._states.publish(message)
+
+    def _take_commands(self) -> None:
+        """A command that is waiting must count before the tick finds it missing."""
+        with self._command_topic.handle:
+            while taken := self._command_topic.handle.take_message(JointState, False):
+                self._on_commands([(taken[0], 0)])
+
+    def _on_commands(self, taken: Taken) -> None:
+        station, torque = self._station, None
+        assert station
+        for command, _ in taken:
+            try:
+                answer = self._commands.accept(
+                    stamp_of(command), command.name, command.effort, time.monotonic()
+                )
+            except Fault as fault:
+                if station.mode in (Mode.ARMED, Mode.RUNNING):
+                    return station.trip(fault)
+                self.refuse("a torque command", fault)
+            else:
+                torque = torque if answer is None else answer
+        if torque is not None:
+            station.command(torque)
+
+    def _on_stop(self, taken: Taken) -> None:
+        self._stop_pressed = taken[-1][0].data
+        if self._station and any(message.data for message, _ in taken):
+            self._station.trip(Fault("the stop input was pressed"))
+
+    def _on_diagnostics(self, taken: Taken) -> None:
+        policy_node = f"{self.get_namespace().rstrip('/')}/policy"
+        for status in (s for message, _ in taken for s in message.status if s.name == policy_node):
+            self._answering = next((v.value for v in status.values if v.key == "policy"), "")
+            if self._station and (cause := self._objection()):
+                self._station.trip(Fault(cause))
+
+    def _objection(self) -> str | None:
+        if self._stop_pressed:
+            return f"the stop input is pressed: publish false on {self.resolve_topic_name(STOP)}"
+        if self._answering not in ("", self._policy.sha256):
+            return "the policy node runs another policy than the one that this node was given"
+        return None
+
+    def _serve_enable(self, station: Station) -> None:
+        with self._enable.handle:
+            request, header = self._enable.handle.service_take_request(SetBool.Request)
+        if header is not None and not request.data:
+            station.disable()
+            self._enable.send_response(SetBool.Response(success=True, message="disabled"), header)
+        elif header is not None and (cause := self._objection()):
+            self._enable.send_response(SetBool.Response(message=cause), header)
+        elif header is not None:
+            self._requests.append(header)
+            station.enable()
+        if station.mode not in ENABLING:
+            self._reply(station)
+
+    def _reply(self, station: Station) -> None:
+        while self._requests:
+            success = station.mode in (Mode.RUNNING, Mode.SHADOW)
+            response = SetBool.Response(success=success, message=station.message)
+            self._enable.send_response(response, self._requests.pop())
+
+    def _on_change(self, mode: Mode, message: str) -> None:
+        if mode in (Mode.ARMED, Mode.SHADOW):
+            self._state.header.frame_id = new_epoch()
+            self._commands.ignore_until(time.monotonic())
+        self.diagnose(_LEVELS.get(mode, OK), message, mode=mode.value, enabled=mode is Mode.RUNNING)
+
+
+if __name__ == "__main__":
+    run_node("hardware_node", HardwareNode)

@@ -1,0 +1,78 @@
+"""The `ros2_control` driver: a joint state broadcaster in, a forward command controller out."""
+
+import os
+from contextlib import suppress
+
+import rclpy
+from rclpy.duration import Duration
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from sim2arm.experiment import Experiment
+from sim2arm.hardware.driver import Driver, Pair, Reading
+from sim2arm.ros.isolation import stay_on_this_computer
+from sim2arm.ros.messages import JointReader, stamp_of
+
+_STATES = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
+# After a break in the link, only the newest command may be delivered.
+_COMMANDS = QoSProfile(depth=1, reliability=ReliabilityPolicy.RELIABLE)
+_DELIVERY = 0.3  # s for the last command to be acknowledged
+
+
+class Ros2ControlDriver(Driver):
+    """It has a ROS context of its own, which nothing spins and no signal ends."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        stay_on_this_computer()
+        self._context = rclpy.Context()
+        self._context.init(args=[])
+        self._node = rclpy.create_node(
+            f"sim2arm_driver_{os.getpid()}",
+            context=self._context,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        topics = self.settings.ros2_control
+        self._names = self.settings.names or experiment.nominal_arm.joint_names
+        self._reader, self._command = JointReader(self._names), Float64MultiArray()
+        self._states = self._node.create_subscription(JointState, topics.states, print, _STATES)
+        self._commands = self._node.create_publisher(Float64MultiArray, topics.commands, _COMMANDS)
+        self.address = f"{self._commands.topic_name} in ROS domain {self._context.get_domain_id()}"
+        self.trouble = self._silence = f"nothing arrives on {self._states.topic_name}"
+
+    def read(self) -> list[Reading]:
+        readings, reader = [], self._reader
+        with self._states.handle:
+            while taken := self._states.handle.take_message(JointState, False):
+                message = taken[0]
+                if reader.matches(message):
+                    position, velocity = (
+                        reader.pick(message.position),
+                        reader.pick(message.velocity),
+                    )
+                    readings.append(Reading(stamp_of(message) * 1e-9, position, velocity))
+                    self.trouble = self._silence
+                else:
+                    self.trouble = (
+                        f"{self._states.topic_name} has the joints {message.name!r:.200}, and "
+                        f"not {list(self._names)}: set hardware.names"
+                    )
+        return readings
+
+    def write(self, effort: Pair, damping: Pair) -> None:
+        self._command.data = effort
+        self._commands.publish(self._command)
+
+    def connected(self) -> bool:
+        if not self._commands.get_subscription_count():
+            self.trouble = f"no controller listens on {self._commands.topic_name}"
+            return False
+        return True
+
+    def close(self) -> None:
+        with suppress(NotImplementedError):  # not every middleware can tell
+            self._commands.wait_for_all_acked(Duration(seconds=_DELIVERY))
+        self._node.destroy_node()
+        self._context.shutdown()
