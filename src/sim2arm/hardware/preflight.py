@@ -99,9 +99,9 @@ class Preflight:
         for _ in range(_MAX_BURSTS):
             push = torque * self._direction * (np.arange(2) == joint)
             travel = (yield from self._burst(np.outer(_OUT_AND_BACK, push), width)).max()
-            if travel > 0.6 * _SWING or width > 2 * _WIDTH:
+            if travel > 0.5 * _SWING or width > 2 * _WIDTH:
                 break
-            growth = 2.5 if travel < 0.2 * _SWING else 1.6
+            growth = 0.8 * _SWING / max(travel, 0.3 * _SWING)
             held = torque if travel < _STIRRED else held
             width *= np.sqrt(max(growth * torque / cap, 1.0))
             torque = min(growth * torque, cap)
@@ -120,17 +120,17 @@ class Preflight:
         shape = signs * (1.0, 3.0) * _SWING / _WIDTH**2 @ inertia
         strongest = (self._cap / abs(shape).max(axis=0)).min()
         lighter = abs(fit.mobility).sum() / abs(np.linalg.inv(inertia)).sum()
-        size, boost, good = 1 / max(1.5 * lighter, 1.0), np.zeros(2), 0
+        size, boost = 1.5 / max(1.3 * lighter, 1.0), breakaway / 4
         for _ in range(_MAX_BURSTS):
             strength = min(size, strongest)
             width = min(_WIDTH * np.sqrt(size / strength), _SLOW)
             travel = yield from self._burst(strength * shape + boost * signs, width / 2)
             weak = travel < 0.3 * _SWING
-            if travel.max() < 0.7 * _SWING and width < _SLOW:
+            if travel.max() < 0.6 * _SWING and width < _SLOW:
                 size *= 2
             elif weak.any() and travel.max() < 2 * _SWING:  # friction holds one joint
                 boost += weak * np.maximum(boost, np.maximum(breakaway / 2, self._cap / 30))
-            elif (good := good + 1) == 2:
+            else:
                 break
         if self._envelope.hangs and not self._weight.any():
             # Slow enough for the weight to matter more than the inertia.
