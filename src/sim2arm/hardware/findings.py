@@ -12,8 +12,12 @@ BUILT_IN_GRAVITY = (
     "the arm has built-in gravity compensation. Switch that off, or set arm.gravity=[0,0,0] and "
     "train again"
 )
+_FLIPPED = (
+    "a sign is flipped: {} and {} turn in opposite senses to the URDF's. Change hardware.sign for "
+    "the one that did not move as announced"
+)
 _SCALE_ROOM = 1.2  # times, either way, that the velocity may differ from the change in angle
-_WEAK_COUPLING = 0.15  # M12 over the root of M11 M22, below which its sign cannot be measured
+_WEAK_COUPLING = 0.25  # M12 over the lesser of M11 and M22, below which its sign cannot be measured
 _SAME, _SWAP, _FLIP = np.eye(2), np.eye(2)[::-1], np.diag([1.0, -1.0])
 _OBVIOUS = 0.5  # a miswiring must fit the motion twice as closely as the right wiring
 
@@ -46,7 +50,7 @@ class Findings:
 def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
     """Raise a Fault that names what is miswired, from pulses on one joint at a time."""
     first, second = envelope.names
-    if fit.explained < 0.5:
+    if fit.explained < 0.3:
         raise Fault(
             f"preflight: the motion does not follow the torque. Something touches the arm, or its "
             f"delay is over {1000 * MAX_DELAY:.0f} ms"
@@ -54,8 +58,7 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
     _check_velocity(envelope, fit, int(fit.travel.argmax()))
     swapped = f"the joints are swapped: {second} has the inertia of {first}. Check "
     swapped += "hardware.names or hardware.cubemars.ids"
-    flipped = f"a sign is flipped: {first} and {second} turn in opposite senses to the URDF's. "
-    flipped += "Change hardware.sign for the one that did not move as announced"
+    flipped = _FLIPPED.format(first, second)
     against = "a sign is flipped: {} against the torque. A motor and its encoder must count alike"
     crossed = f"the joints are swapped: the torque for {first} drives {second}. Check the order "
     crossed += "of the controller's joints"
@@ -63,7 +66,8 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
     readings = [(_SAME, ""), (_FLIP, flipped), (_SWAP, swapped), (_SWAP @ _FLIP, swapped)]
     commands = [(_SAME, ""), (_SWAP, crossed), (-_SAME, against.format("both joints turn"))]
     commands += [(s * _FLIP, against.format(f"{n} turns")) for s, n in ((-1, first), (1, second))]
-    coupled = _is_coupled(envelope, fit.pose)
+    (m11, m12), (_, m22) = envelope.inertia(fit.pose)
+    coupled = abs(m12) > _WEAK_COUPLING * np.sqrt(m11 * m22)  # else `measure` finds a flip
     distances = []
     for (reading, cause), (command, other) in product(readings, commands):
         if coupled or cause != flipped:
@@ -73,29 +77,44 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
             distances.append((handicap * _distance(expected, fit.mobility), other or cause))
     if cause := min(distances)[1]:
         raise Fault(f"preflight: {cause}")
-    if not coupled:
-        poses = envelope.experiment.reach.sample_poses(np.random.default_rng(0), 32)
-        best = max(poses, key=lambda pose: _coupling(envelope, pose))
-        if _coupling(envelope, best) > 2 * _WEAK_COUPLING:
-            raise Fault(
-                f"preflight: the signs cannot be checked with {second} at {fit.pose[1]:.2f} rad, "
-                f"where the links do not push each other. Move it toward {best[1]:.1f} rad by hand"
-            )
 
 
 def measure(envelope: Envelope, fit: PulseFit, rate: float) -> Findings:
-    """The figures of an arm that is wired right, or a Fault."""
-    inertias = []
-    for joint, name in enumerate(envelope.names):
-        inertia, weight, doubt = fit.weigh(joint) if fit.slides(joint) else (0.0, 1.0, 0.0)
-        if inertia <= 0:
+    """The figures of an arm that has passed `check_wiring`, or a Fault."""
+    names, nominal = envelope.names, envelope.inertia(fit.pose)
+    coupled = _coupling(envelope, fit.pose) > _WEAK_COUPLING
+    if not coupled and (way := way_to_coupling(envelope, fit.pose)):
+        raise Fault(
+            f"preflight: the signs cannot be checked with {names[1]} at {fit.pose[1]:.2f} rad, "
+            f"where the links do not push each other. Move it to {fit.pose[1] + way:.1f} rad"
+        )
+    measured = np.zeros((2, 2))
+    for joint, name in enumerate(names):
+        measured[joint], weight, doubt = fit.weigh(joint) if fit.slides(joint) else (0.0, 1.0, 0.0)
+        if measured[joint, joint] <= 0:
             raise Fault(f"preflight: {name} barely moves. Place it clear of its stops and supports")
         _check_velocity(envelope, fit, joint)
-        if joint == 0 and envelope.hangs and doubt < 0.1 and weight < 0.35:
+        if joint == 0 and envelope.hangs and 0 < doubt < (0.45 - weight) / 2:
             raise Fault(f"preflight: {name} does not feel its weight, so {BUILT_IN_GRAVITY}")
-        inertias.append(inertia)
-    nominal = envelope.inertia(fit.pose).diagonal()
-    return Findings(rate, fit.delay, fit.pose, np.array(inertias), nominal)
+    # Friction can hide the push of one link on the other from the first, gentler pulses.
+    lighter = nominal.diagonal().argmin()
+    if coupled and measured[lighter, 1 - lighter] / nominal[0, 1] < 0:
+        raise Fault(f"preflight: {_FLIPPED.format(*names)}")
+    return Findings(rate, fit.delay, fit.pose, measured.diagonal(), nominal.diagonal())
+
+
+def way_to_coupling(envelope: Envelope, pose: np.ndarray) -> float:
+    """The turn of the second joint (rad) to where a flipped sign shows; 0 if none is needed, or
+    if none would help."""
+    arm = envelope.arm
+    if _coupling(envelope, pose) > 1.4 * _WEAK_COUPLING:
+        return 0.0
+    for turn in sorted(np.arange(-1.0, 1.01, 0.1), key=abs):
+        # Toward zero, so that the way is clear of the stops whichever way the joint really turns.
+        inward = turn * pose[1] < 0 and arm.lower[1] + 0.3 < pose[1] + turn < arm.upper[1] - 0.3
+        if inward and _coupling(envelope, pose + np.array([0.0, turn])) > 2.2 * _WEAK_COUPLING:
+            return float(turn)
+    return 0.0
 
 
 def _check_velocity(envelope: Envelope, fit: PulseFit, joint: int) -> None:
@@ -110,11 +129,7 @@ def _check_velocity(envelope: Envelope, fit: PulseFit, joint: int) -> None:
 
 def _coupling(envelope: Envelope, pose: np.ndarray) -> float:
     (m11, m12), (_, m22) = envelope.inertia(pose)
-    return float(abs(m12) / np.sqrt(m11 * m22))
-
-
-def _is_coupled(envelope: Envelope, pose: np.ndarray) -> bool:
-    return _coupling(envelope, pose) > _WEAK_COUPLING
+    return float(abs(m12) / min(m11, m22))
 
 
 def _distance(expected: np.ndarray, measured: np.ndarray) -> float:

@@ -1,24 +1,26 @@
 """Short, weak pulses that show how an arm is wired and how it responds.
 
-Nothing here feeds a reading back into the torque, and each burst's impulses cancel. So whatever is
+No pulse depends on a reading, and each burst's impulses cancel. So whatever is
 miswired, the arm goes a little way, comes back and stops.
 """
 
+import math
 from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from sim2arm.hardware.envelope import Fault, within
-from sim2arm.hardware.findings import BUILT_IN_GRAVITY, Findings, check_wiring, measure
+from sim2arm.hardware.findings import BUILT_IN_GRAVITY, Findings, check_wiring, measure, way_to_coupling
 from sim2arm.hardware.link import Link
 from sim2arm.hardware.pulse_fit import PulseFit, Trial
 
 TORQUE_SHARE = 0.3  # of the peak limit, beside the support against gravity
-_WARNING, _LIFT_TIME, _PAUSE = 0.5, 1.5, 0.08  # s
+_WARNING, _LIFT_TIME, _MOVE_TIME, _PAUSE = 0.5, 1.5, 1.5, 0.08  # s
 _NUDGE, _WIDTH, _SLOW = 0.08, 0.14, 0.3  # s: how long a pulse of each kind lasts
 _SWING, _STRAY = 0.07, 0.5  # rad: what a burst aims at, and what ends the test
 _LIFTED, _RESTLESS, _STIRRED = 0.02, 0.1, 0.004  # rad
-_MAX_BURSTS = 8  # of a kind
+_PACE = 4.0  # rad/s: an arm with a lower speed limit gets smaller and slower swings
+_MAX_BURSTS = 12  # of a kind
 _OUT_AND_BACK = (1.0, -1.0, -1.0, 1.0)
 
 
@@ -38,8 +40,13 @@ class Preflight:
         lifts = loaded & (np.minimum(above, below) > 2 * _SWING)
         self._direction = np.where(lifts, np.sign(weight), open_side)
         self._cap = np.minimum(TORQUE_SHARE * arm.torque_limit, envelope.torque_limit)
+        self._slower = math.sqrt(max(_PACE / envelope.speed.min(), 1.0))
+        self._aim = _SWING / self._slower
+        self._drift = np.zeros(2)  # rad/s, left from the last burst
         self._states: list[tuple[float, ...]] = []
         self._sent: list[tuple[float, ...]] = []
+        # An arm that hangs would not stay where it was put.
+        self._elbow_move = 0.0 if envelope.hangs else way_to_coupling(envelope, self._home)
         ways = [
             f"{name} toward {'larger' if side > 0 else 'smaller'} angles"
             for name, side in zip(arm.joint_names, self._direction, strict=True)
@@ -48,6 +55,8 @@ class Preflight:
             f"preflight: stand clear. For a few seconds, pulses of up to {self._cap.max():.2g} N m "
             f"move the joints a few degrees and back: {' and '.join(ways)}"
         )
+        if self._elbow_move:
+            self.announcement += f". Also, {arm.joint_names[1]} turns by {self._elbow_move:.1f} rad"
 
     def run(self) -> Generator[np.ndarray, None, Findings]:
         """Listen, take the arm's weight, pulse it ever harder until it moves, and analyse."""
@@ -58,16 +67,37 @@ class Preflight:
             raise Fault("preflight: the arm moves with no torque. Let it come to rest")
         if self._weight.any():
             yield from self._take_weight()
-        breakaway = np.zeros(2)
-        for joint in (0, 1):
-            breakaway[joint] = yield from self._nudge(joint)
-        fit = self._fit()
-        yield from self._hold(np.zeros(2), 0.0)
-        check_wiring(self._envelope, fit)
-        yield from self._swing(fit, breakaway)
+        fit, enough = yield from self._test_wiring()
+        if self._elbow_move:
+            yield from self._move_elbow(fit)
+            fit, enough = yield from self._test_wiring()
+        yield from self._swing(fit, enough)
         fit = self._fit()
         yield from self._hold(np.zeros(2), 0.0)
         return measure(self._envelope, fit, rate)
+
+    def _test_wiring(self) -> Generator[np.ndarray, None, tuple[PulseFit, np.ndarray]]:
+        enough = np.zeros(2)
+        for joint in (0, 1):
+            enough[joint] = yield from self._nudge(joint)
+        fit = self._fit()
+        yield from self._hold(np.zeros(2), 0.0)
+        check_wiring(self._envelope, fit)
+        return fit, enough
+
+    def _move_elbow(self, fit: PulseFit) -> Iterator[np.ndarray]:
+        """The one use of feedback: by now, each motor is known to turn as its encoder counts."""
+        rate = min(0.3 / (fit.delay + 0.02), 8.0)
+        gain = rate / np.maximum(fit.mobility.diagonal(), 1e-9)
+        start, began, share = np.array(self._states[-1][1:3]), self._driver.now(), 0.0
+        while share < 1.3:
+            share = (self._driver.now() - began) / _MOVE_TIME
+            self._home = start + np.array([0.0, self._elbow_move * min(share, 1.0)])
+            state = np.array(self._states[-1])
+            torque = gain * (rate / 2 * (self._home - state[1:3]) - state[3:])
+            yield from self._hold(within(torque, self._cap), 0.0)
+        del self._states[:-1], self._sent[:-1]
+        yield from self._hold(np.zeros(2), _PAUSE)
 
     def _take_weight(self) -> Iterator[np.ndarray]:
         """Ramp the support in. An arm that already holds itself up rises almost at once."""
@@ -92,17 +122,16 @@ class Preflight:
     def _nudge(self, joint: int) -> Generator[np.ndarray, None, float]:
         """Pulse one motor, at first as gently as if it drove the lightest link.
 
-        Returns the strongest torque in N m under which nothing moved.
+        Returns the torque in N m that was enough to move the arm.
         """
-        cap, width, held = self._cap[joint], _NUDGE, 0.0
-        torque = min(0.5 * _SWING * self._envelope.least_inertia / width**2, cap)
+        cap, width = self._cap[joint], _NUDGE * self._slower
+        torque = min(0.5 * self._aim * self._envelope.least_inertia / width**2, cap)
         for _ in range(_MAX_BURSTS):
             push = torque * self._direction * (np.arange(2) == joint)
             travel = (yield from self._burst(np.outer(_OUT_AND_BACK, push), width)).max()
-            if travel > 0.5 * _SWING or width > 2 * _WIDTH:
+            if travel > 0.5 * self._aim or width > 2 * _WIDTH * self._slower:
                 break
-            growth = 0.8 * _SWING / max(travel, 0.3 * _SWING)
-            held = torque if travel < _STIRRED else held
+            growth = 0.8 * self._aim / max(travel, 0.3 * self._aim)
             width *= np.sqrt(max(growth * torque / cap, 1.0))
             torque = min(growth * torque, cap)
         if travel < 2 * _STIRRED:
@@ -111,40 +140,44 @@ class Preflight:
                 f"{self._envelope.names[joint]}. The motor is off or blocked, the readings are "
                 f"stuck, or the torque's scale is far too small"
             )
-        return held
+        return torque
 
-    def _swing(self, fit: PulseFit, breakaway: np.ndarray) -> Iterator[np.ndarray]:
+    def _swing(self, fit: PulseFit, enough: np.ndarray) -> Iterator[np.ndarray]:
         """Swing the first joint once and the second twice: this shows the whole arm's mass."""
         inertia = self._envelope.inertia(self._home)
         signs = self._direction * np.transpose([np.repeat(_OUT_AND_BACK, 2), _OUT_AND_BACK * 2])
-        shape = signs * (1.0, 3.0) * _SWING / _WIDTH**2 @ inertia
+        shape = signs * (1.0, 3.0) * self._aim / (_WIDTH * self._slower) ** 2 @ inertia
         strongest = (self._cap / abs(shape).max(axis=0)).min()
         lighter = abs(fit.mobility).sum() / abs(np.linalg.inv(inertia)).sum()
-        size, boost = 1.5 / max(1.3 * lighter, 1.0), breakaway / 4
+        size, boost = 1.5 / max(1.3 * lighter, 1.0), np.zeros(2)
         for _ in range(_MAX_BURSTS):
             strength = min(size, strongest)
-            width = min(_WIDTH * np.sqrt(size / strength), _SLOW)
+            width = min(_WIDTH * self._slower * np.sqrt(size / strength), _SLOW)
             travel = yield from self._burst(strength * shape + boost * signs, width / 2)
-            weak = travel < 0.3 * _SWING
-            if travel.max() < 0.6 * _SWING and width < _SLOW:
+            weak = travel < 0.3 * self._aim
+            if travel.max() < 0.6 * self._aim and width < _SLOW:
                 size *= 2
-            elif weak.any() and travel.max() < 2 * _SWING:  # friction holds one joint
-                boost += weak * np.maximum(boost, np.maximum(breakaway / 2, self._cap / 30))
+            elif (weak & (boost < self._cap)).any():  # friction holds one joint
+                size /= max(travel.max() / self._aim, 1.0)
+                boost += weak * np.maximum(boost / 2, enough / 4)
             else:
                 break
         if self._envelope.hangs and not self._weight.any():
             # Slow enough for the weight to matter more than the inertia.
-            push = size * 2 * _SWING / _SLOW**2 * inertia[0] * self._direction[0]
-            push[0] += breakaway[0] * self._direction[0]
+            push = min(size, 2.0) * self._aim / _SLOW**2 * inertia[0] * self._direction[0]
+            push[0] += enough[0] / 10 * self._direction[0]
             yield from self._burst(np.outer(_OUT_AND_BACK, push), _SLOW)
 
     def _burst(self, torques: np.ndarray, width: float) -> Generator[np.ndarray, None, np.ndarray]:
-        """Hold each of `torques` (n, 2) for `width` s, and return each joint's travel."""
+        """Hold each of `torques` (n, 2) for `width` s, and return the travel that they add."""
         first, tick = len(self._states) - 1, self._envelope.tick
+        leftover = np.minimum(self._drift * len(torques) * width / 2, 1.5 * self._aim)
         for torque in torques:
             yield from self._hold(within(torque, self._cap), round(width / tick) * tick)
+        last = len(self._states) - 1
         yield from self._hold(np.zeros(2), _PAUSE)
-        return self._travel(first)
+        self._drift = abs(np.mean(self._states[(last + len(self._states)) // 2 :], axis=0)[3:])
+        return self._travel(first) - leftover
 
     def _fit(self) -> PulseFit:
         upward = self._direction * (self._weight != 0)

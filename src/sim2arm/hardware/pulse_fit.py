@@ -38,7 +38,7 @@ class PulseFit:
         self.pose, self.travel = np.median(position, axis=0), np.ptp(_smooth(position), axis=0)
         self._acceleration, self._weight = _slope(velocity), _smooth(envelope.weight(position))
         self._coriolis = _smooth(envelope.coriolis(position, velocity))
-        self._friction = _smooth(np.tanh(velocity / _SLIP))
+        self._speed, self._friction = _smooth(velocity), _smooth(np.tanh(velocity / _SLIP))
         touching = (position < arm.lower + _CONTACT) | (position > arm.upper - _CONTACT)
         touching |= (trial.upward != 0) & ((position - position[0]) * trial.upward < _CONTACT)
         speed = _smooth(abs(velocity))
@@ -49,21 +49,28 @@ class PulseFit:
         impulses = np.vstack([[0, 0], np.cumsum(torque[:-1] * np.diff(sent_at)[:, None], axis=0)])
         instants = self._time[:, None] - delays
         torques = np.stack([_slope(np.interp(instants, sent_at, j)) for j in impulses.T], axis=2)
-        rows = self._free.all(axis=1)
-        rows = rows if rows.sum() >= _ENOUGH else np.ones_like(rows)
-        others = np.column_stack([self._friction, self._weight, np.ones(len(rows))])[rows]
+        # The quiet rows tell a delay from the one, half a cycle off, that flips every sign.
+        errors = self._regress(torques, np.ones(len(torques), bool))[1]
+        best = int(np.log(errors + 1e-3).sum(axis=1).argmin())
+        self.delay, self._torque = float(delays[best]), torques[:, best]
+        self.explained = 1 - float(errors[best].min())
+        rows = _smooth(touching.any(axis=1) * 1.0) < 0.02
+        rows = rows if rows.sum() >= 4 * _ENOUGH else np.ones_like(rows)
+        self.mobility = self._regress(torques[:, [best]], rows)[0][0].T
+
+    def _regress(self, torques: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the accelerations to each of the torques (n, k, 2): slopes, and unexplained shares."""
+        others = np.column_stack([self._friction, self._speed, self._weight, np.ones(len(rows))])[
+            rows
+        ]
+        causes, effects = torques[rows].reshape(len(others), -1), self._acceleration[rows]
+        spread, inverse = effects.var(axis=0) + 1e-30, np.linalg.pinv(others)
         # With the other causes projected out, each delay needs only a 2 by 2 solve.
-        inverse = np.linalg.pinv(others)
-        causes, effects = torques[rows].reshape(rows.sum(), -1), self._acceleration[rows]
-        spread = effects.var(axis=0) + 1e-30
         causes, effects = (x - others @ (inverse @ x) for x in (causes, effects))
-        causes = causes.reshape(len(effects), -1, 2).transpose(1, 0, 2)
+        causes = causes.reshape(len(others), -1, 2).transpose(1, 0, 2)
         turned = causes.transpose(0, 2, 1)
-        mobilities = np.linalg.pinv(turned @ causes) @ (turned @ effects)
-        errors = (effects - causes @ mobilities).var(axis=1) / spread
-        best = int(np.log(errors + 1e-4).sum(axis=1).argmin())
-        self.delay, self.mobility = float(delays[best]), mobilities[best].T
-        self.explained, self._torque = 1 - float(errors[best].min()), torques[:, best]
+        slopes = np.linalg.pinv(turned @ causes) @ (turned @ effects)
+        return slopes, (effects - causes @ slopes).var(axis=1) / spread
 
     def velocity_scale(self, joint: int) -> float:
         """The reported velocity over the rate at which the angle changes."""
@@ -75,17 +82,17 @@ class PulseFit:
 
     def slides(self, joint: int) -> bool:
         """Whether the joint moved freely for long enough to be weighed."""
-        return bool(self._free[:, joint].sum() >= _ENOUGH)
+        return bool(self._free[:, joint].sum() >= _ENOUGH and self.travel[joint] > _CONTACT)
 
-    def weigh(self, joint: int) -> tuple[float, float, float]:
-        """The joint's effective inertia in kg m^2; the share of its weight that its motor feels,
-        and that share's standard error.
+    def weigh(self, joint: int) -> tuple[np.ndarray, float, float]:
+        """The joint's row (2,) of the effective mass matrix in kg m^2; the share of its weight that
+        its motor feels; and that share's standard error.
 
         Noise in the accelerations would shrink a plain regression, so the torques are instruments.
         """
         rows = self._free[:, joint]
         known = [self._weight[:, joint], self._friction[:, joint], np.ones(len(rows))]
-        known.append(_smooth(self._velocity[:, joint]))
+        known.append(self._speed[:, joint])
         design = np.column_stack([self._acceleration, *known])[rows]
         instruments = np.column_stack([self._torque, self._friction, self._weight, *known[2:]])[
             rows
@@ -94,7 +101,7 @@ class PulseFit:
         wanted = (self._torque - self._coriolis)[rows, joint]
         solution = inverse @ wanted
         doubt = (wanted - design @ solution).std() * np.linalg.norm(inverse[2])
-        return float(solution[joint]), float(solution[2]), float(doubt)
+        return solution[:2], float(solution[2]), float(doubt)
 
 
 def _smooth(values: np.ndarray) -> np.ndarray:
