@@ -10,7 +10,13 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from sim2arm.hardware.envelope import Fault, within
-from sim2arm.hardware.findings import BUILT_IN_GRAVITY, Findings, check_wiring, measure, way_to_coupling
+from sim2arm.hardware.findings import (
+    BUILT_IN_GRAVITY,
+    Findings,
+    check_wiring,
+    measure,
+    way_to_coupling,
+)
 from sim2arm.hardware.link import Link
 from sim2arm.hardware.pulse_fit import PulseFit, Trial
 

@@ -39,6 +39,7 @@ class HardwareNode(BaseNode):
     """Its loop runs on the monotonic clock, and handles messages while it waits for a tick."""
 
     _enable: Any = None
+    _latched: Any = None
 
     def __init__(self) -> None:
         super().__init__("hardware")
@@ -96,8 +97,7 @@ class HardwareNode(BaseNode):
         self._station, self._commands = station, Commands(station.envelope)
         self._states = self.create_publisher(JointState, messages.JOINT_STATES, messages.PUBLISH)
         self._command_topic = self.listen(JointState, messages.TORQUE_COMMAND, self._on_commands)
-        for qos in (messages.SUBSCRIBE, _LATCHED):  # any sender, and a stop from before our start
-            self.listen(Bool, STOP, self._on_stop, qos)
+        self.listen(Bool, STOP, self._on_stop)
         self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics)
         self._enable = self.create_service(SetBool, "enable", lambda _, response: response)
         self._on_change(station.mode, station.message)
@@ -161,6 +161,15 @@ class HardwareNode(BaseNode):
         if self._station and any(message.data for message, _ in taken):
             self._station.trip(Fault("the stop input was pressed"))
 
+    def _hear_latched_stop(self) -> None:
+        """A stop may have been latched before this node began. Only such a sender gets such a
+        subscription, because any other would warn that its stop goes unheard."""
+        senders = self.get_publishers_info_by_topic(self.resolve_topic_name(STOP))
+        if not self._latched and any(
+            s.qos_profile.durability == _LATCHED.durability for s in senders
+        ):
+            self._latched = self.listen(Bool, STOP, self._on_stop, _LATCHED)
+
     def _on_diagnostics(self, taken: Taken) -> None:
         policy_node = f"{self.get_namespace().rstrip('/')}/policy"
         for status in (s for message, _ in taken for s in message.status if s.name == policy_node):
@@ -185,6 +194,7 @@ class HardwareNode(BaseNode):
             self._enable.send_response(SetBool.Response(message=cause), header)
         elif header is not None:
             self._requests.append(header)
+            self._hear_latched_stop()
             station.enable()
         if station.mode not in ENABLING:
             self._reply(station)

@@ -13,6 +13,7 @@ from sim2arm.experiment import Experiment
 from sim2arm.hardware.driver import Driver, Pair, Reading
 from sim2arm.ros.isolation import stay_on_this_computer
 from sim2arm.ros.messages import JointReader, stamp_of
+from sim2arm.ros.transport import without_shared_memory
 
 _STATES = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 # After a break in the link, only the newest command may be delivered.
@@ -28,12 +29,13 @@ class Ros2ControlDriver(Driver):
         stay_on_this_computer()
         self._context = rclpy.Context()
         self._context.init(args=[])
-        self._node = rclpy.create_node(
-            f"sim2arm_driver_{os.getpid()}",
-            context=self._context,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
+        with without_shared_memory():
+            self._node = rclpy.create_node(
+                f"sim2arm_driver_{os.getpid()}",
+                context=self._context,
+                enable_rosout=False,
+                start_parameter_services=False,
+            )
         topics = self.settings.ros2_control
         self._names = self.settings.names or experiment.nominal_arm.joint_names
         self._reader, self._command = JointReader(self._names), Float64MultiArray()

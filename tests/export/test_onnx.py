@@ -1,0 +1,75 @@
+import json
+
+import numpy as np
+import pytest
+
+from sim2arm import load_experiment, load_policy
+from sim2arm.cli.main import main
+from sim2arm.control.baselines import BASELINES, Gains
+from sim2arm.control.network import NetworkPolicy
+from sim2arm.control.observation import observation_size
+from sim2arm.export.onnx_model import to_onnx
+from sim2arm.files import SHARE
+from sim2arm.sim.engines import make_simulator
+
+onnxruntime = pytest.importorskip("onnxruntime")
+
+HANGING = ["arm.gravity=[9.81,0,0]", "arm.torque_limit=[20,20]"]
+
+
+def worst_difference(policy, model, arms=24, steps=240):
+    """In closed loop, with goals that change on the way and reach round behind the arm."""
+    session, task = onnxruntime.InferenceSession(model), policy.task
+    random = np.random.default_rng(0)
+    simulator = make_simulator(policy.experiment, "batched", arms)
+    parameters = policy.experiment.training_domain.sample(random, arms)
+    state = simulator.reset(parameters, task.sample_poses(random, arms), np.arange(arms))
+    memory = np.zeros((arms, session.get_inputs()[3].shape[1]))
+    goal, worst = task.sample_goals(random, arms), 0.0
+    policy.reset()
+    for step in range(steps):
+        if step % 40 == 39:
+            other = task.tip(0.8 * task.sample_poses(random, arms))
+            goal = np.where(
+                (task.can_hold(other) & (random.random(arms) < 0.5))[:, None], other, goal
+            )
+        position, velocity = state[:, :2].copy(), state[:, 2:].copy()
+        inputs = {"position": position, "velocity": velocity, "goal": goal, "memory": memory}
+        torque, memory = session.run(["torque", "next_memory"], inputs)
+        expected = policy(position, velocity, goal)
+        assert np.isfinite(torque).all()
+        worst = max(worst, abs(torque - expected).max())
+        state = simulator.step(expected)
+    return worst
+
+
+@pytest.mark.parametrize("path", sorted((SHARE / "policies").glob("*.npz")), ids=lambda p: p.stem)
+def test_the_exported_file_gives_a_shipped_policys_torques(path, tmp_path):
+    assert main(["export", str(path), "--out", str(tmp_path)]) == 0
+    policy, model = load_policy(path), (tmp_path / "policy.onnx").read_bytes()
+    assert worst_difference(policy, model) < 1e-5
+    facts = onnxruntime.InferenceSession(model).get_modelmeta().custom_metadata_map
+    assert json.loads(facts["period"]) == policy.period
+    assert json.loads(facts["joint_names"]) == list(policy.joint_names)
+
+
+@pytest.mark.parametrize("kind", BASELINES)
+def test_a_baseline_on_a_hanging_arm(kind):
+    gains = Gains(5.0, 5.0, 8.0, 8.0, 4.0, 4.0, 0.01, 1.0, 1.0, 0.05)
+    policy = BASELINES[kind](load_experiment(None, HANGING), gains)
+    assert worst_difference(policy, to_onnx(policy), steps=100) < 1e-5
+
+
+def test_a_network_without_an_encoder():
+    experiment, random = load_experiment(None, ["task.observation=lab"]), np.random.default_rng(1)
+    shapes = [(observation_size(experiment.reach), 16), (16, 2)]
+    actor = [(random.normal(0, 0.3, shape), random.normal(0, 0.1, shape[1])) for shape in shapes]
+    policy = NetworkPolicy(experiment, [], actor)
+    assert worst_difference(policy, to_onnx(policy), steps=50) < 1e-5
+
+
+def test_an_earlier_export_is_kept(tmp_path, capsys):
+    (tmp_path / "policy.onnx").write_text("earlier")
+    assert main(["export", "--out", str(tmp_path)]) == 2
+    assert (tmp_path / "policy.onnx").read_text() == "earlier"
+    assert "--overwrite" in capsys.readouterr().err

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+
+rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+
+SCRIPT = """
+import resource, sys, rclpy
+from contextlib import nullcontext
+from sim2arm.ros.transport import without_shared_memory
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+rclpy.init()
+with {}():
+    print("another line", file=sys.stderr)
+    node = rclpy.create_node("transport")
+assert resource.getrlimit(resource.RLIMIT_FSIZE) == limits
+print("/dev/shm/fastrtps" in open("/proc/self/maps").read())
+"""
+
+
+def run(manager):
+    script = SCRIPT.format(manager)
+    return subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+
+
+def test_a_node_maps_no_shared_memory_and_other_messages_still_show():
+    if run("nullcontext").stdout != "True\n":
+        pytest.skip("this middleware uses no shared memory")
+    result = run("without_shared_memory")
+    assert result.stdout == "False\n"
+    assert "another line" in result.stderr
