@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from wrapt import register_post_import_hook
 
 from sim2arm.errors import InputError
 
@@ -19,7 +18,11 @@ __all__ = ["InputError", "load_experiment", "load_policy"]
 _LAZY = {"load_policy": "sim2arm.control.policy_file", "load_experiment": "sim2arm.experiment"}
 
 # Whichever is imported first, `gymnasium.make("sim2arm:Reach-v0")` finds the environment.
-register_post_import_hook("sim2arm.envs:register", "gymnasium")
+# `ros2 launch` reads this package with the system's Python, which may have none of our libraries.
+with suppress(ModuleNotFoundError):
+    from wrapt import register_post_import_hook
+
+    register_post_import_hook("sim2arm.envs:register", "gymnasium")
 
 
 def __getattr__(name: str) -> Any:

@@ -20,6 +20,7 @@ COMMANDS = (
     "evaluate",
     "replay",
     "up",
+    "send",
     "export",
 )
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

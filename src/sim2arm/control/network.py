@@ -16,8 +16,9 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
 class NetworkPolicy(Policy):
-    """action = tanh(actor([state, encoder(history)])), with ReLU and tanh between their layers.
+    """action = tanh(actor([state, encoder(history)]) + state @ bypass).
 
+    Between layers, the actor has ReLU and the encoder tanh.
     It computes in float64, so that one arm and a batch give the same torques.
     """
 
@@ -37,13 +38,14 @@ class NetworkPolicy(Policy):
         )
         self.normaliser = normaliser or observation.normaliser(self.task)
         self.context: np.ndarray | None = None  # the encoder's last output, z
+        self.bypass = observation.bypass(self.task).astype(float)
         self.layout = self.task.settings.observation
         self._observe = OBSERVERS[self.layout]
         self._state_size = STATE_SIZES[self.layout]
 
     def action(self, inputs: np.ndarray) -> np.ndarray:
         """Actions (..., 2) in [-1, 1] for observations (..., observation size)."""
-        hidden = inputs[..., : self._state_size]
+        hidden = state = inputs[..., : self._state_size]
         if self.encoder:
             context = inputs[..., self._state_size :]
             for weights, biases in self.encoder[:-1]:
@@ -56,7 +58,7 @@ class NetworkPolicy(Policy):
             hidden += biases
             np.maximum(hidden, 0.0, out=hidden)
         weights, biases = self.actor[-1]
-        return np.tanh(hidden.dot(weights) + biases)
+        return np.tanh(hidden.dot(weights) + biases + state.dot(self.bypass))
 
     def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
         self._memory, self._inputs = (

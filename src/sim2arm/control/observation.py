@@ -16,11 +16,18 @@ from sim2arm.arm.kinematics import planar_tip
 from sim2arm.tasks.reach import Reach
 
 # Where each pair starts in `memory`.
-TARGET, GOAL, _VELOCITY, _GRAVITY, _LOAD, ACTION, _HISTORY = range(0, 14, 2)
+TARGET, GOAL, _VELOCITY, _GRAVITY, _ROUGH_LOAD, _LOAD, ACTION, _OLDER, _OLDEST = range(0, 18, 2)
+_HISTORY = 18
 HISTORY_WIDTH = 4  # a step's two actions, and the two torques that its change of speed implies
-STATE_SIZES = {"tracking": 22, "lab": 6}
-_LOAD_SMOOTHING = 0.1
-_NEAR, _SLOW = 10.0, 0.15
+# Where they are in the tracking layout's `out`. ARRIVED is 1 at rest on the goal, else near 0.
+LOAD, ARRIVED, _TRACKING_SIZE = 18, 34, 35
+STATE_SIZES = {"tracking": _TRACKING_SIZE, "lab": 6}
+_LOAD_SMOOTHING = 0.2  # of each of two filters in a row
+_MAX_LOAD = 0.9
+_NEAR = 10.0  # fine errors
+_SLOW = 0.15  # of a joint's speed scale
+_LEAD = 3.0  # periods until a command has its effect
+_BRAKING = 0.6  # the braking distance over speed^2 / acceleration: a half, and a reserve
 
 
 class Normaliser(NamedTuple):
@@ -74,6 +81,18 @@ def observation_size(task: Reach) -> int:
     return STATE_SIZES[task.settings.observation] + history_size(task)
 
 
+def bypass(task: Reach) -> np.ndarray:
+    """Weights (state, 2) from the state straight to a network's output, before its tanh.
+
+    They pass the steady load on, so that an output of 0 holds the arm still. That gives every
+    policy integral action, also under loads that it never met in training.
+    """
+    weights = np.zeros((STATE_SIZES[task.settings.observation], 2), np.float32)
+    if task.settings.observation == "tracking":
+        weights[LOAD : LOAD + 2] = np.eye(2)
+    return weights
+
+
 def memory_size(task: Reach) -> int:
     """The length of `memory`."""
     return _HISTORY + history_size(task)
@@ -89,6 +108,12 @@ def begin(memory: Any, velocity1: Real, velocity2: Real) -> None:
 def saturate(value: Real) -> Real:
     """Linear near 0, and +-1 far from it."""
     return value / (1.0 + value * value) ** 0.5
+
+
+def smooth(memory: Any, slot: int, first: Real, second: Real) -> None:
+    """Move the pair at `slot` part of the way to new values."""
+    memory[slot] = memory[slot] + _LOAD_SMOOTHING * (first - memory[slot])
+    memory[slot + 1] = memory[slot + 1] + _LOAD_SMOOTHING * (second - memory[slot + 1])
 
 
 def observe_tracking(
@@ -115,29 +140,52 @@ def observe_tracking(
     felt2 = (m12 * gain1 + m22 * gain2 + coriolis2) / scale.torque2
     action1, action2 = memory[ACTION], memory[ACTION + 1]
     memory[_VELOCITY], memory[_VELOCITY + 1] = v1, v2
-    memory[_LOAD] = memory[_LOAD] + _LOAD_SMOOTHING * (action1 - felt1 - memory[_LOAD])
-    memory[_LOAD + 1] = memory[_LOAD + 1] + _LOAD_SMOOTHING * (action2 - felt2 - memory[_LOAD + 1])
+    smooth(memory, _ROUGH_LOAD, action1 - felt1, action2 - felt2)
+    smooth(memory, _LOAD, memory[_ROUGH_LOAD], memory[_ROUGH_LOAD + 1])
     for slot in range(len(memory) - 1, _HISTORY + HISTORY_WIDTH - 1, -1):
         memory[slot] = memory[slot - HISTORY_WIDTH]
     memory[_HISTORY], memory[_HISTORY + 1] = action1, action2
     memory[_HISTORY + 2], memory[_HISTORY + 3] = felt1, felt2
 
+    # The error at three scales, from the whole move down to the last millimetres.
     error1, error2 = memory[TARGET] - q1, memory[TARGET + 1] - q2
-    near = _NEAR * scale.fine_error
+    fine, near = scale.fine_error, _NEAR * scale.fine_error
     out[0], out[1] = error1 / 2.0, error2 / 2.0
     out[2], out[3] = saturate(error1 / near), saturate(error2 / near)
-    out[4], out[5] = saturate(error1 / scale.fine_error), saturate(error2 / scale.fine_error)
-    out[6], out[7] = v1 / scale.speed1, v2 / scale.speed2
-    out[8], out[9] = saturate(out[6] / _SLOW), saturate(out[7] / _SLOW)
+    out[4], out[5] = saturate(error1 / fine), saturate(error2 / fine)
+    speed1, speed2 = v1 / scale.speed1, v2 / scale.speed2
+    out[6], out[7] = speed1, speed2
+    out[8], out[9] = saturate(speed1 / _SLOW), saturate(speed2 / _SLOW)
     out[10] = (q1 - scale.middle1) * scale.inverse_range1
     out[11] = (q2 - scale.middle2) * scale.inverse_range2
     out[12], out[13] = sin2, cos2
     out[14], out[15] = memory[_GRAVITY] / scale.torque1, memory[_GRAVITY + 1] / scale.torque2
-    out[16], out[17] = memory[_LOAD], memory[_LOAD + 1]
-    out[18], out[19] = action1, action2
-    out[20], out[21] = coriolis1 / scale.torque1, coriolis2 / scale.torque2
+    out[16], out[17] = coriolis1 / scale.torque1, coriolis2 / scale.torque2
+    out[LOAD] = np.arctanh(clip(memory[_LOAD], _MAX_LOAD))
+    out[LOAD + 1] = np.arctanh(clip(memory[_LOAD + 1], _MAX_LOAD))
+
+    # The error and the speed as each motor feels them, through its row of the mass matrix, and
+    # what would be left of that error after braking now: its sign is the time-optimal torque's.
+    way1, way2 = error1 + m12 / m11 * error2, error2 + m12 / m22 * error1
+    pace1, pace2 = v1 + m12 / m11 * v2, v2 + m12 / m22 * v1
+    lead = _LEAD * scale.period
+    left1 = way1 - pace1 * (lead + _BRAKING * abs(pace1) * m11 / scale.torque1)
+    left2 = way2 - pace2 * (lead + _BRAKING * abs(pace2) * m22 / scale.torque2)
+    out[20], out[21] = saturate(2.0 * way1), saturate(2.0 * way2)
+    out[22], out[23] = pace1 / scale.speed1, pace2 / scale.speed2
+    out[24], out[25] = saturate(left1 / (1.5 * near)), saturate(left2 / (1.5 * near))
+    out[26], out[27] = saturate(left1 / (1.5 * fine)), saturate(left2 / (1.5 * fine))
+
+    # The last three actions, some of which may not have reached the motors yet.
+    for joint in range(2):
+        last, older = memory[ACTION + joint], memory[_OLDER + joint]
+        out[28 + joint], out[30 + joint], out[32 + joint] = last, older, memory[_OLDEST + joint]
+        memory[_OLDEST + joint] = older
+        memory[_OLDER + joint] = last
+    away = (error1 * error1 + error2 * error2) / (0.25 * fine * fine)
+    out[ARRIVED] = 1.0 / (1.0 + away + 100.0 * (speed1 * speed1 + speed2 * speed2))
     for slot in range(_HISTORY, len(memory)):
-        out[22 + slot - _HISTORY] = memory[slot]
+        out[_TRACKING_SIZE + slot - _HISTORY] = memory[slot]
 
 
 def observe_lab(

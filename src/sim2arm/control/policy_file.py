@@ -37,7 +37,7 @@ def save_policy(policy: Policy, path: Path) -> None:
         "kind": policy.kind,
         **_summary(policy),
         "settings": settings,
-        "experiment": policy.experiment.model_dump(mode="json"),
+        "experiment": policy.experiment.portable().model_dump(mode="json"),
         "notes": policy.notes,
     }
     checks = {"check.readings": readings, "check.goal": goal[0]}

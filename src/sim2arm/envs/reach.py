@@ -68,7 +68,7 @@ class ReachBatch:
         self._tick = 0
         self._body = as_records(self.task.body)
         self._scale = as_records(observation.normaliser(self.task))
-        self._shaping = as_records(shaping(self.task))
+        self._shaping = as_records(shaping(self.task, experiment.train.reward))
 
     def empty_observations(self) -> np.ndarray:
         """An array (count, observation size) for `reset` to fill."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from sim2arm.randomization.bdr import BdrSettings
 from sim2arm.settings import AnyCase, Fraction, NonNegative, Positive, Range, Settings
+from sim2arm.tasks.reward import RewardWeights
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(max_length=6)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
@@ -27,7 +28,8 @@ class TrainSettings(Settings):
     actor: Widths = (64, 64)
     critic: Widths = (64, 64)
     encoder: Widths = (32, 8)
-    critic_context: Annotated[Literal["parameters", "encoder"], AnyCase] = "parameters"
+    critic_activation: Annotated[Literal["silu", "relu"], AnyCase] = "silu"
+    critic_context: Annotated[Literal["parameters", "encoder", "none"], AnyCase] = "parameters"
 
     environments: Annotated[int, Field(ge=1, le=65_536)] = 256
     round_steps: Annotated[int, Field(ge=1, le=1000)] = 25
@@ -36,15 +38,17 @@ class TrainSettings(Settings):
     buffer: Annotated[int, Field(ge=1, le=10_000_000)] = 200_000
     batch: Annotated[int, Field(ge=2, le=65_536)] = 256
     return_steps: Annotated[int, Field(ge=1, le=100)] = 3
-    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.96
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.97
     tau: Annotated[float, Field(gt=0, le=1)] = 0.05
     actor_rate: Positive = 1e-3
-    critic_rate: Positive = 2e-3
+    critic_rate: Positive = 1e-2
     final_rate: Fraction = 0.05
     exploration: Range = (0.02, 0.3)
     policy_delay: Annotated[int, Field(ge=1, le=100)] = 2
     target_noise: NonNegative = 0.02
     target_noise_clip: NonNegative = 0.5
-    smoothness: NonNegative = 0.0
+    hold_penalty: NonNegative = 8.0
+    saturation_penalty: NonNegative = 0.001
+    reward: RewardWeights = Field(default_factory=RewardWeights)
     temperature: Positive = 1.0
     bdr: BdrSettings = Field(default_factory=BdrSettings)

@@ -1,6 +1,7 @@
 """What TD3 and SAC share: an actor, twin critics, and BDR's weights on the actor's loss."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ from sim2arm.learning.networks import Actor, Shapes, TwinCritic
 from sim2arm.learning.optimizer import Adam, gather
 from sim2arm.learning.replay import Batch
 from sim2arm.randomization.bdr import Balancer
+
+Penalty = Callable[[Tensor, Tensor], Tensor]
+"""From observations and the actor's outputs, before their tanh, to costs of shape (batch,)."""
 
 
 def shared_tensors(name: str, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
@@ -23,7 +27,14 @@ class Agent(ABC):
 
     outputs_per_action = 1
 
-    def __init__(self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> None:
+    def __init__(
+        self,
+        shapes: Shapes,
+        settings: TrainSettings,
+        generator: torch.Generator,
+        penalty: Penalty | None = None,
+    ) -> None:
+        self.penalty = penalty
         self.shapes, self.settings, self.generator = shapes, settings, generator
         self.device = generator.device
         self.actor = Actor(shapes, settings, generator, self.outputs_per_action * shapes.action)
@@ -81,8 +92,12 @@ class Agent(ABC):
         self.critic_optimizer.minimize(loss)
         self.metrics["critic_loss"] = loss.detach()
 
-    def fit_actor(self, losses: Tensor, context: Tensor) -> None:
+    def fit_actor(
+        self, losses: Tensor, observation: Tensor, output: Tensor, context: Tensor
+    ) -> None:
         """Minimize the mean of `losses` (batch,), weighted by the rarity of each `context`."""
+        if self.penalty:
+            losses = losses + self.penalty(observation, output)
         if self.balancer:
             # Both are (batch,): a column times a row would average the weights away.
             weights = self.balancer.weights(context.numpy(force=True))

@@ -6,6 +6,7 @@ from gymnasium.vector import VectorEnv
 
 from sim2arm.errors import InputError
 from sim2arm.experiment.training import TrainSettings
+from sim2arm.learning.agent import Penalty
 from sim2arm.learning.collector import Collector
 from sim2arm.learning.networks import Shapes
 from sim2arm.learning.replay import Replay
@@ -22,13 +23,20 @@ class Learner:
     """
 
     def __init__(
-        self, env: VectorEnv, shapes: Shapes, settings: TrainSettings, updates: int = 0
+        self,
+        env: VectorEnv,
+        shapes: Shapes,
+        settings: TrainSettings,
+        updates: int = 0,
+        penalty: Penalty | None = None,
     ) -> None:
         self.settings, self.updates = settings, updates
         self.random = np.random.default_rng([settings.seed, 0, updates])
         torch_seed, env_seed = self.random.integers(2**63, size=2).tolist()
         generator = torch.Generator(_device(settings.device)).manual_seed(torch_seed)
-        self.agent = {"td3": Td3, "sac": Sac}[settings.algorithm](shapes, settings, generator)
+        self.agent = {"td3": Td3, "sac": Sac}[settings.algorithm](
+            shapes, settings, generator, penalty
+        )
         self.collector = Collector(env, env_seed)
         self.replay = Replay(
             shapes, settings.buffer, settings.gamma, settings.return_steps, generator.device

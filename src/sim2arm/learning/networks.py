@@ -4,11 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sim2arm.control.network import Layers
 from sim2arm.experiment.training import TrainSettings
+
+# The actor follows the critic's slope, which is smooth with SiLU and a staircase with ReLU.
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "silu": torch.nn.functional.silu,
+    "relu": torch.relu_,
+}
+_LAST_LAYER_SCALE = 0.1  # so that a new actor starts out gentle
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Shapes:
     history: int
     context: int  # the true parameters, which only a critic may see
     action: int
+    bypass: np.ndarray | None = None  # (state, action): fixed weights around the actor's layers
 
 
 class Mlp:
@@ -41,12 +50,12 @@ class Mlp:
 
         self.layers = [(uniform(n, m, n), uniform(1, m, n)) for n, m in pairwise(widths)]
         self.parameters = [tensor for layer in self.layers for tensor in layer]
-        self._activation = activation
+        self.activation = activation
         self._affine = torch.addmm if members is None else torch.baddbmm
 
     def __call__(self, hidden: Tensor) -> Tensor:
         for weights, biases in self.layers[:-1]:
-            hidden = self._activation(self._affine(biases, hidden, weights))
+            hidden = self.activation(self._affine(biases, hidden, weights))
         weights, biases = self.layers[-1]
         return self._affine(biases, hidden, weights)
 
@@ -72,15 +81,22 @@ class Actor:
         self.encoder = _encoder(shapes, settings, generator)
         inputs = shapes.state + (settings.encoder[-1] if self.encoder else 0)
         self.head = Mlp((inputs, *settings.actor, outputs), torch.relu_, generator)
+        self._bypass = torch.zeros(shapes.state, outputs, device=generator.device)
+        if shapes.bypass is not None:
+            self._bypass[:, : shapes.action] = torch.from_numpy(shapes.bypass)
+        for tensor in self.head.layers[-1] + (self.encoder.layers[-1] if self.encoder else ()):
+            tensor.mul_(_LAST_LAYER_SCALE)
         self.parameters = self.head.parameters + (self.encoder.parameters if self.encoder else [])
 
     def __call__(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and the vectors whose rarity BDR weighs: z, or without an encoder, h."""
         state, history = observation[:, : self.shapes.state], observation[:, self.shapes.state :]
         if self.encoder is None:
-            return self.head(state), history if self.shapes.history else state
-        context = self.encoder(history)
-        return self.head(torch.cat([state, context], dim=1)), context
+            output, context = self.head(state), history if self.shapes.history else state
+        else:
+            context = self.encoder(history)
+            output = self.head(torch.cat([state, context], dim=1))
+        return output.addmm_(state, self._bypass), context
 
     def export(self) -> tuple[Layers, Layers]:
         """The encoder's and the deterministic actor's layers, in numpy."""
@@ -90,15 +106,21 @@ class Actor:
 
 
 class TwinCritic:
-    """Two Q functions, which see the true parameters or have a context encoder of their own."""
+    """Two Q functions, which may see the true parameters or have a context encoder."""
 
     def __init__(self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> None:
         self.shapes = shapes
         self.privileged = settings.critic_context == "parameters"
-        self.encoder = None if self.privileged else _encoder(shapes, settings, generator)
-        inputs = shapes.state + shapes.action + (shapes.context if self.privileged else 0)
+        own_encoder = settings.critic_context == "encoder"
+        self.encoder = _encoder(shapes, settings, generator) if own_encoder else None
+        inputs = (
+            shapes.state
+            + shapes.action
+            + (shapes.history + shapes.context if self.privileged else 0)
+        )
         inputs += settings.encoder[-1] if self.encoder else 0
-        self.heads = Mlp((inputs, *settings.critic, 1), torch.relu_, generator, members=2)
+        activation = _ACTIVATIONS[settings.critic_activation]
+        self.heads = Mlp((inputs, *settings.critic, 1), activation, generator, members=2)
         self.parameters = self.heads.parameters + (self.encoder.parameters if self.encoder else [])
 
     def __call__(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
@@ -110,14 +132,14 @@ class TwinCritic:
         """Q1 alone, of shape (batch,), with a gradient for the action only."""
         hidden = self._inputs(observation, context, action)
         for index, (weights, biases) in enumerate(self.heads.layers):
-            hidden = torch.relu_(hidden) if index else hidden
+            hidden = self.heads.activation(hidden) if index else hidden
             hidden = torch.addmm(biases.detach()[0], hidden, weights.detach()[0])
         return hidden.squeeze(1)
 
     def _inputs(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
+        if self.privileged:  # with the history too, which holds the commands still on their way
+            return torch.cat([observation, action, context], dim=1)
         parts = [observation[:, : self.shapes.state], action]
-        if self.privileged:
-            parts.append(context)
-        elif self.encoder:
+        if self.encoder:
             parts.append(self.encoder(observation[:, self.shapes.state :]))
         return torch.cat(parts, dim=1)

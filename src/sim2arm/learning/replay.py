@@ -65,8 +65,10 @@ class Replay:
         rows = torch.from_numpy(
             np.concatenate(columns, axis=1, dtype=np.float32)[-len(self._rows) :]
         )
-        slots = (self._added + torch.arange(len(rows))) % len(self._rows)
-        self._rows.index_copy_(0, slots.to(self._rows.device), rows.to(self._rows.device))
+        first = self._added % len(self._rows)
+        fitting = min(len(rows), len(self._rows) - first)
+        self._rows[first : first + fitting] = rows[:fitting]
+        self._rows[: len(rows) - fitting] = rows[fitting:]
         self._added += len(rows)
 
     def sample(self, size: int, generator: torch.Generator) -> Batch:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -23,6 +24,7 @@ from sim2arm.learning.agent import shared_tensors
 from sim2arm.learning.checkpoint import Checkpoint, save_checkpoint
 from sim2arm.learning.learner import Learner
 from sim2arm.learning.networks import Shapes
+from sim2arm.learning.penalties import actor_penalty
 from sim2arm.learning.warm_start import warm_start
 from sim2arm.randomization.samplers import AdrSampler
 
@@ -56,8 +58,19 @@ class Training:
                 domain.nominal_levels(), domain.varied, env.num_envs, _ADR_NARROW, _ADR_WIDEN
             )
         state_size = observation.STATE_SIZES[task.settings.observation]
-        shapes = Shapes(state_size, observation.history_size(task), int(domain.varied.sum()), 2)
-        self.learner = Learner(env, shapes, settings, checkpoint.updates if checkpoint else 0)
+        shapes = Shapes(
+            state_size,
+            observation.history_size(task),
+            int(domain.varied.sum()),
+            2,
+            observation.bypass(task),
+        )
+        penalty = (
+            partial(actor_penalty, settings) if task.settings.observation == "tracking" else None
+        )
+        self.learner = Learner(
+            env, shapes, settings, checkpoint.updates if checkpoint else 0, penalty
+        )
         self.learner.frozen_until = settings.critic_warm_up if settings.warm_start else 0
         self._validate = Validator(experiment, domain, settings.seed)
         self._best = checkpoint.best if checkpoint else None

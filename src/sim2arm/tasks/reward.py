@@ -1,19 +1,35 @@
 """The reward that policies train on. Reports use `scoring.quadratic_reward` instead."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-
+from sim2arm.settings import NonNegative, Settings
 from sim2arm.tasks.reach import Reach
 
-T: dict[str, float] = {}
-_SAFE_SPEED = 0.75  # of the speed limit; the cost rises from there
+_JOINT_ERROR_SHARE = 0.3
+_APPROACH_RANGE = 8.0  # tolerances
+_SAFE_SPEED = 0.65  # of the speed limit; the cost rises from there
 _STOP_ZONE = 0.2  # rad from a stop; the cost rises from there
 
 
-class Shaping(NamedTuple):
-    """The shaped reward's constants for one task, in SI units."""
+class RewardWeights(Settings):
+    """The shaped reward's terms. Each is about 1 at its largest before it is weighted."""
 
+    distance: NonNegative = 0.05
+    approach: NonNegative = 0.05
+    hold: NonNegative = 0.2
+    smoothness: NonNegative = 0.1
+    limits: NonNegative = 1.0
+
+
+class Shaping(NamedTuple):
+    """The weights, and the task's constants in SI units."""
+
+    distance: float
+    approach: float
+    hold: float
+    smoothness: float
+    limits: float
     reach: float
     tolerance: float
     lower1: float
@@ -22,26 +38,13 @@ class Shaping(NamedTuple):
     upper2: float
     speed_limit1: float
     speed_limit2: float
-    far: float
-    mid: float
-    near: float
-    fine: float
-    smooth: float
-    smooth_far: float
-    limit: float
-    mix: float
 
 
-def shaping(task: Reach) -> Shaping:
-    """The constants for `task`."""
+def shaping(task: Reach, weights: RewardWeights) -> Shaping:
+    """What `shaped_reward` needs for `task`."""
     arm = task.arm
-    w = (
-        dict(
-            far=0.5, mid=0.25, near=0.25, fine=0.1, smooth=1.0, smooth_far=0.05, limit=1.0, mix=0.3
-        )
-        | T
-    )
-    return Shaping(arm.reach, task.tolerance, *arm.lower, *arm.upper, *arm.speed_limit, **w)
+    constants = arm.reach, task.tolerance, *arm.lower, *arm.upper, *arm.speed_limit
+    return Shaping(*weights.model_dump().values(), *constants)
 
 
 def limit_cost(
@@ -56,17 +59,17 @@ def limit_cost(
 def shaped_reward(
     shape: Shaping, distance: float, joint_error: float, action_change: float, near_limits: float
 ) -> float:
-    """Pay for arriving soon, holding precisely and smoothly, and keeping clear of the limits."""
-    error = np.sqrt(distance**2 + (shape.mix * shape.reach * joint_error) ** 2)
-    x = error / shape.tolerance
-    mid = 1.0 / (1.0 + x / 8)
-    near = 1.0 / (1.0 + x * x)
-    fine = 1.0 / (1.0 + 4 * x)
+    """Pay for arriving soon, holding precisely and smoothly, and keeping clear of the limits.
+
+    The joints' error counts beside the tip's, so that only the chosen side of the elbow pays.
+    """
+    error = math.sqrt(distance**2 + (_JOINT_ERROR_SHARE * shape.reach * joint_error) ** 2)
+    tolerances = error / shape.tolerance
+    holding = 1.0 / (1.0 + tolerances * tolerances)
     return (
-        -shape.far * error / shape.reach
-        + shape.mid * mid
-        + shape.near * near
-        + shape.fine * fine
-        - (shape.smooth * near + shape.smooth_far) * action_change
-        - shape.limit * near_limits
+        shape.hold * holding
+        + shape.approach / (1.0 + tolerances / _APPROACH_RANGE)
+        - shape.distance * error / shape.reach
+        - shape.smoothness * holding * action_change
+        - shape.limits * near_limits
     )
