@@ -6,13 +6,13 @@ import pytest
 rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 SCRIPT = """
-import resource, sys, rclpy
+import resource, rclpy
 from contextlib import nullcontext
 from sim2arm.ros.transport import without_shared_memory
 limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 rclpy.init()
 with {}():
-    print("another line", file=sys.stderr)
+    print("another line", flush=True)
     node = rclpy.create_node("transport")
 assert resource.getrlimit(resource.RLIMIT_FSIZE) == limits
 print("/dev/shm/fastrtps" in open("/proc/self/maps").read())
@@ -27,8 +27,6 @@ def run(manager):
 
 
 def test_a_node_maps_no_shared_memory_and_other_messages_still_show():
-    if run("nullcontext").stdout != "True\n":
+    if run("nullcontext").stdout != "another line\nTrue\n":
         pytest.skip("this middleware uses no shared memory")
-    result = run("without_shared_memory")
-    assert result.stdout == "False\n"
-    assert "another line" in result.stderr
+    assert run("without_shared_memory").stdout == "another line\nFalse\n"

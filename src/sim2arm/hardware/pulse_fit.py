@@ -59,7 +59,7 @@ class PulseFit:
         self.mobility = self._regress(torques[:, [best]], rows)[0][0].T
 
     def _regress(self, torques: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fit the accelerations to each of the torques (n, k, 2): slopes, and unexplained shares."""
+        """Fit the accelerations to each of `torques` (n, k, 2): slopes and unexplained shares."""
         others = np.column_stack([self._friction, self._speed, self._weight, np.ones(len(rows))])[
             rows
         ]

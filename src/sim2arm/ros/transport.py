@@ -9,13 +9,15 @@ import os
 import re
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 import rclpy
 
 _LARGEST_FILE = 256 * 1024  # bytes; the segment has twice as many
-_LOG_DELAY = 0.1  # s: Fast DDS logs from a thread
+_LOG_DELAY = 1.0  # s at most: Fast DDS logs from a thread
 _LAST_COMPLAINT = b"Unable to Register SHM Transport"
 _COMPLAINTS = re.compile(
     rb".*(Failed to create segment|RTPS_MSG_OUT.*Function \S*init|" + _LAST_COMPLAINT + rb").*\n"
@@ -29,19 +31,30 @@ def without_shared_memory() -> Iterator[None]:
         yield
         return
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    errors, log = os.dup(2), os.memfd_create("log")
-    os.dup2(log, 2)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with _held_output() as held:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         deadline = time.monotonic() + _LOG_DELAY
-        while time.monotonic() < deadline:
-            if re.search(_LAST_COMPLAINT + rb".*\n", os.pread(log, _LARGEST_FILE, 0)):
-                break
+        while not re.search(_LAST_COMPLAINT + rb".*\n", held()) and time.monotonic() < deadline:
             time.sleep(0.001)
-        os.dup2(errors, 2)
-        os.write(2, _COMPLAINTS.sub(b"", os.pread(log, _LARGEST_FILE, 0)))
-        os.close(errors)
+        for name in re.findall(rb"Failed to create segment (\w+)", held()):
+            Path("/dev/shm", name.decode()).unlink(missing_ok=True)  # left empty
+
+
+@contextmanager
+def _held_output() -> Iterator[Callable[[], bytes]]:
+    """Hold standard output back, and then pass on all of it but Fast DDS's three complaints."""
+    output, log = os.dup(1), os.memfd_create("output")
+    os.dup2(log, 1)
+    held = partial(os.pread, log, _LARGEST_FILE, 0)
+    try:
+        yield held
+    finally:
+        os.dup2(output, 1)
+        if rest := _COMPLAINTS.sub(b"", held()):
+            os.write(1, rest)
+        os.close(output)
         os.close(log)
