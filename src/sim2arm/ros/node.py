@@ -18,6 +18,7 @@ from sim2arm.ros.graph import NAMESPACE
 from sim2arm.ros.messages import SUBSCRIBE, Taken, key_values
 from sim2arm.ros.parameters import check_node_names, like
 from sim2arm.ros.spinning import Spinner
+from sim2arm.ros.transport import without_shared_memory
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 Value = TypeVar("Value")
@@ -29,7 +30,8 @@ class BaseNode(Node):
     """A node in the default namespace, run on one thread by `main.run_node`."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, namespace=NAMESPACE)
+        with without_shared_memory():
+            super().__init__(name, namespace=NAMESPACE)
         self.signals: list[int] = []  # the stop signals received so far
         self._spinner = Spinner(self)
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
