@@ -55,6 +55,13 @@ def train(
     experiment: Experiment, out: Path, until_gate: bool, checkpoint: Checkpoint | None = None
 ) -> Validation:
     """Train with a progress bar. Ctrl-C saves the run, and then raises KeyboardInterrupt."""
+    from sim2arm.control.baselines import BASELINES
+
+    if checkpoint is None:  # an overwritten run must not be resumed, or drawn among this one
+        for earlier in (out / "checkpoint.npz", *out.glob("curves/events.out.tfevents.*")):
+            earlier.unlink(missing_ok=True)
+    if experiment.train.algorithm in BASELINES:
+        return _tune(experiment, out)
     stop, budget = Event(), experiment.train.updates
     with progress_bar("training") as show:
         from sim2arm.learning.training import Training
@@ -78,6 +85,19 @@ def train(
     if not end.best.passed:
         print("It does not pass the gate. Raise train.updates, or narrow the randomization.")
     return end.best
+
+
+def _tune(experiment: Experiment, out: Path) -> Validation:
+    from sim2arm.control.policy_file import save_policy
+    from sim2arm.evaluation.gain_search import THOROUGH, tune_baseline
+    from sim2arm.evaluation.validation import Validator
+
+    with progress_bar("tuning") as show:
+        policy = tune_baseline(experiment, experiment.train.algorithm, THOROUGH, show)
+    figures = Validator(experiment, experiment.training_domain, experiment.train.seed)(policy)
+    save_policy(policy, out / "policy.npz")
+    print(f"{out / 'policy.npz'}: {_figures(figures)}, on the training distribution")
+    return figures
 
 
 def _figures(best: Validation) -> str:

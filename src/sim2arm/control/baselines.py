@@ -92,11 +92,15 @@ class ComputedTorque(Baseline):
         gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), sin2, cos2)
         damping1, damping2 = self.arm.nominal["damping"]
         integral1, integral2 = self._integral
-        torque1 = m11 * wanted1 + m12 * wanted2 + coriolis1 + gravity1 + damping1 * v1 + integral1
-        torque2 = m12 * wanted1 + m22 * wanted2 + coriolis2 + gravity2 + damping2 * v2 + integral2
+        base1 = coriolis1 + gravity1 + damping1 * v1 + integral1
+        base2 = coriolis2 + gravity2 + damping2 * v2 + integral2
+        drive1, drive2 = m11 * wanted1 + m12 * wanted2, m12 * wanted1 + m22 * wanted2
+        # Clipping one motor alone would bend the acceleration and whip the other joint.
+        excess = np.maximum(_excess(drive1, base1, limit1), _excess(drive2, base2, limit2))
+        torque1, torque2 = base1 + drive1 / excess, base2 + drive2 / excess
 
         # Against wind-up, the error is clipped, and nothing is added while a motor is saturated.
-        step = self.period * (abs(torque1) < limit1) * (abs(torque2) < limit2)
+        step = self.period * (excess == 1.0)
         error1 = clip(self._target[0] - q1, gains.integral_error)
         error2 = clip(self._target[1] - q2, gains.integral_error)
         push1 = step * gains.integral1 * gains.damping1 * gains.approach1 * error1
@@ -106,6 +110,11 @@ class ComputedTorque(Baseline):
             clip(integral2 + m12 * push1 + m22 * push2, limit2),
         )
         return clip(torque1, limit1), clip(torque2, limit2)
+
+
+def _excess(drive: Real, base: Real, limit: float) -> Real:
+    """How many times `drive` is the torque that a motor has left beside `base`; at least 1."""
+    return np.maximum(1.0, abs(drive) / np.maximum(limit - np.sign(drive) * base, 0.05 * limit))
 
 
 BASELINES: dict[str, type[Baseline]] = {kind.kind: kind for kind in (PdController, ComputedTorque)}

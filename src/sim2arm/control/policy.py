@@ -1,6 +1,5 @@
 """The interface that every controller offers, learned or classical."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -10,6 +9,8 @@ from numpy.typing import ArrayLike
 from sim2arm.arm.dynamics import Real
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
+
+_OVERFLOWING = 1e101  # a larger reading could turn into a NaN torque
 
 
 class Policy(ABC):
@@ -111,6 +112,7 @@ def _pair(name: str, values: np.ndarray, shape: tuple[int, ...]) -> tuple[Real, 
         wanted = (*shape[:-1][:1], 2)
         raise InputError(f"the {name} needs one value a joint, shape {wanted}, not {values.shape}")
     first, second = values.tolist() if values.ndim == 1 else values.T
-    if not math.isfinite(first + second if values.ndim == 1 else values.sum()):
+    size = abs(first) + abs(second) if values.ndim == 1 else abs(values).max()
+    if not size < _OVERFLOWING:
         raise InputError(f"the {name} is not finite: {values}")
     return first, second

@@ -1,5 +1,7 @@
 """Tuning the classical baselines on the training distribution, by the cross-entropy method."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sim2arm.control.baselines import BASELINES, Baseline, Gains
@@ -11,6 +13,7 @@ from sim2arm.experiment import Experiment
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.scoring import score
 
+QUICK, THOROUGH = 25, 100  # generations: for a report's comparison, and for a policy file
 _CANDIDATES, _ELITE, _EPISODES = 40, 8, 32
 _FIRST_SPREAD, _LEAST_SPREAD = 0.5, 0.05  # of the gains' logarithms
 _LEARNING = 0.6
@@ -21,14 +24,20 @@ def tuned_baselines(experiment: Experiment) -> dict[str, Policy]:
     return {kind: tune_baseline(experiment, kind) for kind in BASELINES}
 
 
-def tune_baseline(experiment: Experiment, kind: str, generations: int = 20) -> Baseline:
+def tune_baseline(
+    experiment: Experiment,
+    kind: str,
+    generations: int = QUICK,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Baseline:
     """Search for the gains that minimize the cost by which learned policies are ranked too."""
     task, domain = experiment.reach, experiment.training_domain
     random = np.random.default_rng([experiment.train.seed, TUNING])
     simulator = make_simulator(experiment, "batched", _CANDIDATES * _EPISODES, domain.max_delay)
     mean = np.log(_first_guess(experiment))
     spread = np.full(len(mean), _FIRST_SPREAD)
-    for _ in range(generations):
+    for generation in range(generations):
+        on_progress(generation / generations)
         # All candidates meet the same episodes, and each generation meets new ones.
         episodes = draw_episodes(task, domain, _EPISODES, int(random.integers(2**63)), TUNING)
         candidates = random.normal(mean, spread, (_CANDIDATES, len(mean)))
@@ -46,18 +55,18 @@ def tune_baseline(experiment: Experiment, kind: str, generations: int = 20) -> B
 
 def _first_guess(experiment: Experiment) -> Gains:
     task = experiment.reach
-    damping = 0.6 / (1.5 * task.period + experiment.training_domain.max_delay)
+    damping = 0.8 / (1.5 * task.period + experiment.training_domain.max_delay)
     approach = damping / 3
     speed1, speed2 = np.minimum(0.5 * task.arm.speed_limit, 2 * approach)
     return Gains(
         approach1=approach,
-        approach2=approach,
+        approach2=1.5 * approach,
         damping1=damping,
-        damping2=damping,
+        damping2=1.5 * damping,
         top_speed1=speed1,
         top_speed2=speed2,
         filter_time=task.period / 2,
-        integral1=approach / 4,
-        integral2=approach / 4,
-        integral_error=2 * task.tolerance / task.arm.reach,
+        integral1=approach / 8,
+        integral2=approach / 8,
+        integral_error=task.tolerance / task.arm.reach,
     )

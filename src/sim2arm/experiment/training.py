@@ -16,7 +16,7 @@ PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
 class TrainSettings(Settings):
     """How a policy is learned."""
 
-    algorithm: Annotated[Literal["td3", "sac"], AnyCase] = "td3"
+    algorithm: Annotated[Literal["td3", "sac", "pd", "computed_torque"], AnyCase] = "td3"
     method: Annotated[Literal["bdr", "udr", "adr", "none"], AnyCase] = "bdr"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     device: Annotated[str, AnyCase, Field(pattern=r"^(cpu|cuda(:[0-9])?)$")] = "cpu"
@@ -42,12 +42,14 @@ class TrainSettings(Settings):
     tau: Annotated[float, Field(gt=0, le=1)] = 0.05
     actor_rate: Positive = 1e-3
     critic_rate: Positive = 1e-2
+    decay_updates: PositiveCount | None = None
     final_rate: Fraction = 0.05
     exploration: Range = (0.02, 0.3)
     policy_delay: Annotated[int, Field(ge=1, le=100)] = 2
     target_noise: NonNegative = 0.02
     target_noise_clip: NonNegative = 0.5
     hold_penalty: NonNegative = 8.0
+    hold_ramp: Count = 0
     saturation_penalty: NonNegative = 0.001
     reward: RewardWeights = Field(default_factory=RewardWeights)
     temperature: Positive = 1.0

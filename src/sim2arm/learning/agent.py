@@ -13,8 +13,8 @@ from sim2arm.learning.optimizer import Adam, gather
 from sim2arm.learning.replay import Batch
 from sim2arm.randomization.bdr import Balancer
 
-Penalty = Callable[[Tensor, Tensor], Tensor]
-"""From observations and the actor's outputs, before their tanh, to costs of shape (batch,)."""
+Penalty = Callable[[Tensor, Tensor, int], Tensor]
+"""From observations, the actor's outputs before their tanh, and `updates`, to costs (batch,)."""
 
 
 def shared_tensors(name: str, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
@@ -35,6 +35,7 @@ class Agent(ABC):
         penalty: Penalty | None = None,
     ) -> None:
         self.penalty = penalty
+        self.updates = 0
         self.shapes, self.settings, self.generator = shapes, settings, generator
         self.device = generator.device
         self.actor = Actor(shapes, settings, generator, self.outputs_per_action * shapes.action)
@@ -51,8 +52,8 @@ class Agent(ABC):
         self.metrics: dict[str, Tensor | float] = {}
 
     @abstractmethod
-    def update(self, batch: Batch, number: int, train_actor: bool = True) -> None:
-        """Learn from one batch; `number` counts the updates before it."""
+    def update(self, batch: Batch, train_actor: bool = True) -> None:
+        """Learn from one batch, and count it in `updates`."""
 
     @abstractmethod
     def explore(self, observation: Tensor) -> Tensor:
@@ -97,7 +98,7 @@ class Agent(ABC):
     ) -> None:
         """Minimize the mean of `losses` (batch,), weighted by the rarity of each `context`."""
         if self.penalty:
-            losses = losses + self.penalty(observation, output)
+            losses = losses + self.penalty(observation, output, self.updates)
         if self.balancer:
             # Both are (batch,): a column times a row would average the weights away.
             weights = self.balancer.weights(context.numpy(force=True))

@@ -30,19 +30,25 @@ class Learner:
         updates: int = 0,
         penalty: Penalty | None = None,
     ) -> None:
-        self.settings, self.updates = settings, updates
+        self.settings = settings
         self.random = np.random.default_rng([settings.seed, 0, updates])
         torch_seed, env_seed = self.random.integers(2**63, size=2).tolist()
         generator = torch.Generator(_device(settings.device)).manual_seed(torch_seed)
         self.agent = {"td3": Td3, "sac": Sac}[settings.algorithm](
             shapes, settings, generator, penalty
         )
+        self.agent.updates = updates
         self.collector = Collector(env, env_seed)
         self.replay = Replay(
             shapes, settings.buffer, settings.gamma, settings.return_steps, generator.device
         )
         self.frozen_until = 0  # the update before which only the critics learn
         self.mean_reward = 0.0
+
+    @property
+    def updates(self) -> int:
+        """How many updates the agent has made."""
+        return self.agent.updates
 
     def run_round(self) -> None:
         """Collect, then update `round_updates` times, or until the budget is spent."""
@@ -52,13 +58,13 @@ class Learner:
         segment = self.collector.collect(agent.behave, settings.round_steps)
         self.replay.add(segment)
         self.mean_reward = float(segment.reward.mean())
-        decay = 1 + (settings.final_rate - 1) * self.updates / settings.updates
+        progress = min(1.0, self.updates / (settings.decay_updates or settings.updates))
+        decay = 1 + (settings.final_rate - 1) * progress
         agent.actor_optimizer.rate = settings.actor_rate * decay
         agent.critic_optimizer.rate = settings.critic_rate * decay
         for _ in range(min(settings.round_updates, settings.updates - self.updates)):
             batch = self.replay.sample(settings.batch, agent.generator)
-            agent.update(batch, self.updates, train_actor=self.updates >= self.frozen_until)
-            self.updates += 1
+            agent.update(batch, train_actor=self.updates >= self.frozen_until)
 
     def _fill(self) -> None:
         settings, shape = self.settings, (self.collector.env.num_envs, self.agent.shapes.action)

@@ -30,7 +30,7 @@ class Sac(Agent):
         self.log_temperature = torch.full((1,), math.log(settings.temperature), device=self.device)
         self.temperature_optimizer = Adam([self.log_temperature], settings.actor_rate)
 
-    def update(self, batch: Batch, number: int, train_actor: bool = True) -> None:
+    def update(self, batch: Batch, train_actor: bool = True) -> None:
         temperature = self.log_temperature.detach().exp()
         with torch.no_grad():
             next_action, log_density = self._sample(self.actor(batch.next_observation)[0])
@@ -40,6 +40,7 @@ class Sac(Agent):
         self.fit_critics(batch, target)
         self.target_critic_vector.lerp_(self.critic_optimizer.vector, self.settings.tau)
 
+        self.updates += 1
         if train_actor:
             output, context = self.actor(batch.observation)
             action, log_density = self._sample(output)

@@ -29,7 +29,7 @@ class Td3(Agent):
         least, most = settings.exploration
         self._exploration = least + spread * (most - least)
 
-    def update(self, batch: Batch, number: int, train_actor: bool = True) -> None:
+    def update(self, batch: Batch, train_actor: bool = True) -> None:
         settings = self.settings
         with torch.no_grad():
             next_action = self.target_actor(batch.next_observation)[0].tanh_()
@@ -40,7 +40,8 @@ class Td3(Agent):
             target = batch.reward + batch.discount * next_values.amin(dim=0)
         self.fit_critics(batch, target)
 
-        if number % settings.policy_delay:
+        self.updates += 1
+        if self.updates % settings.policy_delay:
             return
         if train_actor:
             output, context = self.actor(batch.observation)

@@ -109,7 +109,7 @@ class Training:
     def _review(self, curves: Writer) -> Validation:
         """Validate the actor, keep it if it is the best yet, log, and checkpoint."""
         learner, policy = self.learner, self.policy()
-        arrays = {name: tensor.numpy(force=True) for name, tensor in self._state().items()}
+        arrays = {name: tensor.numpy(force=True) for name, tensor in self.state().items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise RunError(
                 f"training diverged by update {learner.updates}: lower train.actor_rate and "
@@ -133,11 +133,12 @@ class Training:
         save_checkpoint(checkpoint, self.out / CHECKPOINT_FILE)
         return self._best
 
-    def _state(self) -> dict[str, torch.Tensor]:
+    def state(self) -> dict[str, torch.Tensor]:
+        """The live tensors that a checkpoint saves and restores."""
         return self.learner.agent.state() | shared_tensors("adr", self.batch.sampler.state())
 
     def _restore(self, arrays: dict[str, np.ndarray]) -> None:
-        for name, tensor in self._state().items():
+        for name, tensor in self.state().items():
             if name not in arrays or arrays[name].shape != tensor.shape:
                 raise InputError(f"the checkpoint does not fit this experiment: see its {name}")
             tensor.copy_(torch.from_numpy(arrays[name]))

@@ -1,0 +1,25 @@
+# The classroom transfer test: SAC learns to reach one goal on the nominal arm, and is then tested
+# on a heavier one. Run it with `sim2arm demo --experiment lab_exercise`, or `train` and `evaluate`.
+arm:
+  urdf: ../urdf/lab_arm.urdf
+
+task:
+  rate: 60
+  steps: 200
+  goal: [0.4, 0.4, 0]
+  stop_distance: 0.02   # m; arriving ends the episode
+  observation: lab
+  reward: quadratic
+
+test:
+  mass: 1.3
+  damping: 0.08
+
+train:
+  algorithm: sac
+  method: none
+  warm_start: 0
+  updates: 16000
+  temperature: 0.01
+  gamma: 0.98
+  critic_rate: 0.003
