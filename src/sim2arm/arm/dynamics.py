@@ -115,6 +115,19 @@ def holding_torque(body: RigidBody, position: np.ndarray) -> np.ndarray:
     return np.array(gravity_torque(body, sin1, cos1, sin2, cos2)).T
 
 
+def rigid_torque(
+    body: RigidBody, position: np.ndarray, velocity: np.ndarray, acceleration: np.ndarray
+) -> np.ndarray:
+    """The torques (..., 2) that a motion (..., 2) needs, apart from friction."""
+    q, v, a = (np.moveaxis(each, -1, 0) for each in (position, velocity, acceleration))
+    (sin1, sin2), (cos1, cos2) = np.sin(q), np.cos(q)
+    m11, m12, m22 = mass_matrix(body, sin2, cos2)
+    coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v[0], v[1])
+    gravity1, gravity2 = gravity_torque(body, sin1, cos1, sin2, cos2)
+    first = m11 * a[0] + m12 * a[1] + coriolis1 + gravity1
+    return np.stack([first, m12 * a[0] + m22 * a[1] + coriolis2 + gravity2], axis=-1)
+
+
 def least_inertia(body: RigidBody) -> Real:
     """The mass matrix's smallest eigenvalue over the elbow's turn (kg m^2)."""
     angles = np.linspace(-np.pi, np.pi, 37)[:, None]

@@ -5,6 +5,7 @@ along the first link at zero angles, and the first joint turns x toward y.
 """
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from sim2arm.settings import Positive, Settings
 
 _PARALLEL = 5e-3  # rad between the axes; allows for pi typed as 3.14
 _MIN_LENGTH = 1e-4  # m
+_TIP_NAME = re.compile("tip|tool|tcp|effector|(^|_)eef?(_|$)", re.IGNORECASE)
 
 
 class ArmSettings(Settings):
@@ -72,7 +74,7 @@ class Arm:
 def build_arm(settings: ArmSettings) -> Arm:
     """Reduce a URDF to its planar model, or say why it has none."""
     robot = parse_urdf(settings.urdf)
-    _check_planar(robot)
+    check_planar(robot)
     shoulder, elbow = robot.joints
     bases = [robot.links[joint.child] for joint in robot.joints]
     tip_offset = _tip_offset(robot, settings)
@@ -88,7 +90,9 @@ def build_arm(settings: ArmSettings) -> Arm:
         span -= normal * (span @ normal)
         length = np.linalg.norm(span)
         if length < _MIN_LENGTH:
-            what = (f"joint {elbow.name!r}", "the tip (set arm.tip or arm.tip_offset)")[index]
+            what = (f"joint {elbow.name!r}", "the tip (see --tip and --tip-offset, or arm.tip)")[
+                index
+            ]
             raise InputError(f"{what} lies on the axis of joint {joint.name!r}")
         directions[index] = span / length
         links = [link for link in robot.links.values() if link.moved_by == base.moved_by]
@@ -128,7 +132,8 @@ def build_arm(settings: ArmSettings) -> Arm:
     )
 
 
-def _check_planar(robot: Robot) -> None:
+def check_planar(robot: Robot) -> None:
+    """Raise an InputError unless the robot is a chain of two turning joints with parallel axes."""
     names = tuple(joint.name for joint in robot.joints)
     if len(names) != 2:
         listed = f" ({', '.join(names)})" if names else ""
@@ -147,6 +152,23 @@ def _check_planar(robot: Robot) -> None:
         )
 
 
+def carried_links(robot: Robot) -> list[str]:
+    """The second joint's child link, and then those that are fixed to it."""
+    return [name for name, link in robot.links.items() if len(link.moved_by) == 2]
+
+
+def find_tip(robot: Robot) -> str | None:
+    """The link that is plainly the tip: the only frame off the second axis, or else by its name."""
+    forearm, *others = (robot.links[name] for name in carried_links(robot))
+    axis = robot.joints[1].axis
+    places = {link.name: np.cross(axis, link.origin - forearm.origin) for link in others}
+    names = [name for name, place in places.items() if np.linalg.norm(place) >= _MIN_LENGTH]
+    for found in (names, [name for name in names if _TIP_NAME.search(name)]):
+        if found and np.ptp([places[name] for name in found], axis=0).max() < _MIN_LENGTH:
+            return found[-1]
+    return None
+
+
 def _tip_offset(robot: Robot, settings: ArmSettings) -> np.ndarray:
     """The tip in the second joint's child link."""
     if settings.tip_offset is not None:
@@ -154,13 +176,13 @@ def _tip_offset(robot: Robot, settings: ArmSettings) -> np.ndarray:
             raise InputError("arm.tip and arm.tip_offset both place the tip: set only one")
         return np.array(settings.tip_offset)
     forearm = robot.links[robot.joints[1].child]
-    carried = [name for name, link in robot.links.items() if link.moved_by == forearm.moved_by]
-    if settings.tip is None and len(carried) != 2:
+    carried = carried_links(robot)
+    tip = settings.tip or find_tip(robot)
+    if tip is None:
         raise InputError(
             f"the URDF does not show where the tip is: set arm.tip to a link ({', '.join(carried)})"
             f" or arm.tip_offset to a point in link {forearm.name!r}"
         )
-    tip = settings.tip or carried[1]
     if tip not in carried:
         raise InputError(f"arm.tip: {unknown_name('link beyond the second joint', tip, carried)}")
     return forearm.rotation.T @ (robot.links[tip].origin - forearm.origin)

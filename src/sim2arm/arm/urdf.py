@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 import numpy as np
 
@@ -57,7 +58,12 @@ class Robot:
 
 def read_urdf(path: Path) -> str:
     """Return the URDF at `path` as XML that refers to no other file."""
-    return _self_contained(read_limited(path, "URDF", MAX_URDF_BYTES))
+    return self_contained(read_limited(path, "URDF", MAX_URDF_BYTES))
+
+
+def is_xacro(content: bytes) -> bool:
+    """Whether the XML has macros or expressions that xacro must expand first."""
+    return _needs_xacro(_parse_xml(content))
 
 
 def parse_urdf(description: str) -> Robot:
@@ -96,14 +102,20 @@ def parse_urdf(description: str) -> Robot:
 
 
 def _parse_xml(content: bytes | str) -> Element:
+    # Without namespaces, as ROS and the simulators read it: many files use undeclared prefixes.
+    parser, builder = expat.ParserCreate(), ElementTree.TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
     try:
-        robot = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        parser.Parse(content.lstrip(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
         raise InputError(f"the URDF is not valid XML: {error}") from error
+    robot = builder.close()
+    prefix = robot.tag[: robot.tag.rfind(":") + 1]
     level = [robot]
     for _ in range(MAX_DEPTH):
         for element in level:
-            element.tag = element.tag.rpartition("}")[2]
+            element.tag = element.tag.removeprefix(prefix)
         level = [child for element in level for child in element]
     if level:
         raise InputError(f"the URDF is nested more than {MAX_DEPTH} levels deep")
@@ -112,19 +124,34 @@ def _parse_xml(content: bytes | str) -> Element:
     return robot
 
 
-def _self_contained(content: bytes) -> str:
+def _needs_xacro(robot: Element) -> bool:
+    texts = (text for part in robot.iterfind("joint//*") for text in part.attrib.values())
+    return any(part.tag.startswith("xacro:") for part in robot.iter()) or any(
+        "${" in text for text in texts
+    )
+
+
+def self_contained(content: bytes) -> str:
+    """The URDF's links, joints and plain shapes, without meshes or other tools' extensions."""
     robot = _parse_xml(content)
+    if _needs_xacro(robot):
+        # Expanding it evaluates expressions, which loading an experiment must never do.
+        raise InputError("the URDF is a xacro file: `sim2arm init` expands it")
     robot[:] = [element for element in robot if element.tag in ("link", "joint", "material")]
     for parent in list(robot.iter()):
+        parent.attrib = {k: v for k, v in parent.items() if ":" not in k and k != "xmlns"}
         parent[:] = [
             child
             for child in parent
-            if child.tag not in ("collision", "texture") and child.find("geometry/mesh") is None
+            if ":" not in child.tag
+            and child.tag not in ("collision", "texture")
+            and child.find("geometry/mesh") is None
         ]
     # Drake's URDFs weld their base to a `world` link that they never declare.
     world = "[@link='world']"
     if robot.find(f"joint/parent{world}") is not None and "world" not in _by_name(robot, "link"):
         robot.insert(0, Element("link", name="world"))
+    ElementTree.indent(robot)
     return ElementTree.tostring(robot, encoding="unicode")
 
 
@@ -198,6 +225,8 @@ def _link(
 def _joint(element: Element, rotation: np.ndarray) -> Joint:
     name, kind = element.attrib["name"], element.get("type", "")
     owner = f"joint {name!r}"
+    if element.find("mimic") is not None:
+        raise InputError(f"{owner} mimics another, and each moving joint needs its own motor")
     axis = rotation @ _numbers(element, "axis", "xyz", "1 0 0", owner)
     if not axis.any():
         raise InputError(f"{owner}: its axis has zero length")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim2arm.arm.dynamics import RigidBody, coriolis_torque, gravity_torque, mass_matrix
+from sim2arm.arm.dynamics import RigidBody, rigid_torque
 
 # The first weights scale these parts of the URDF's rigid body. Then come each joint's damping,
 # Coulomb friction and steady bias.
@@ -58,10 +58,6 @@ class OnlineModel:
         self._covariance -= gain @ shared.T
 
     def _terms(self, q: np.ndarray, v: np.ndarray, acceleration: np.ndarray) -> np.ndarray:
-        (sin1, sin2), (cos1, cos2) = np.sin(q), np.cos(q)
-        m11, m12, m22 = mass_matrix(self._parts, sin2, cos2)
-        rigid = np.array([m11, m12]) * acceleration[0] + np.array([m12, m22]) * acceleration[1]
-        rigid += coriolis_torque(self._parts, sin2, cos2, v[0], v[1])
-        rigid += gravity_torque(self._parts, sin1, cos1, sin2, cos2)
+        rigid = rigid_torque(self._parts, q, v, acceleration).T
         joints = (np.diag(self._scale * term) for term in (v, np.tanh(v / 0.1), 1.0))
         return np.hstack([rigid, *joints])

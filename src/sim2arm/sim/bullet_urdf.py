@@ -5,7 +5,6 @@ leaves no stale inertia behind. The edits are in three dimensions and use none o
 equations, so PyBullet stays an independent judge of those.
 """
 
-from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from sim2arm.arm.model import Arm
 from sim2arm.arm.urdf import parse_urdf
+from sim2arm.arm.urdf_writing import as_text, set_inertial
 
 TIP = "sim2arm_tip"
 ROTORS = ("sim2arm_rotor1", "sim2arm_rotor2")
@@ -42,9 +42,10 @@ class UrdfEditor:
         elements = {(element.tag, element.get("name")): element for element in tree}
         bases = [links[joint.child] for joint in self._robot.joints]
         ends = [bases[1].origin, bases[1].origin + bases[1].rotation @ arm.tip_offset]
+        # Every link gets an inertial, or PyBullet gives it 1 kg.
         for link in links.values():
             if not link.moved_by:
-                _set_inertial(elements["link", link.name], 0.0, np.zeros(3), 0.0)
+                set_inertial(elements["link", link.name], 0.0, np.zeros(3), 0.0)
         stretches = []
         for index, (joint, base, end) in enumerate(
             zip(self._robot.joints, bases, ends, strict=True)
@@ -56,7 +57,7 @@ class UrdfEditor:
             element = elements["joint", joint.name]
             limited = np.isfinite(joint.lower)
             element.set("type", "revolute" if limited else "continuous")
-            SubElement(element, "dynamics", damping=_text([values["damping"][index]]))
+            SubElement(element, "dynamics", damping=as_text([values["damping"][index]]))
             if limited:
                 SubElement(element, "limit", lower=repr(joint.lower), upper=repr(joint.upper))
             if values["rotor_inertia"][index] > 0:
@@ -64,14 +65,14 @@ class UrdfEditor:
                 rotor = _attach(tree, ROTORS[index], _parent(element), np.zeros(3), 0.0, inertia)
                 rotor.set("type", "continuous")
                 SubElement(
-                    rotor, "axis", xyz=_text(links[_parent(element)].rotation.T @ joint.axis)
+                    rotor, "axis", xyz=as_text(links[_parent(element)].rotation.T @ joint.axis)
                 )
 
         elbow = elements["joint", arm.joint_names[1]]
         mount = links[_parent(elbow)]
         origin = elbow.find("origin")
         origin = SubElement(elbow, "origin") if origin is None else origin
-        origin.set("xyz", _text(mount.rotation.T @ (ends[0] + stretches[0] - mount.origin)))
+        origin.set("xyz", as_text(mount.rotation.T @ (ends[0] + stretches[0] - mount.origin)))
         tip = arm.tip_offset + bases[1].rotation.T @ stretches[1]
         _attach(tree, TIP, bases[1].name, tip, float(values["payload"]), 0.0)
         return ElementTree.tostring(tree)
@@ -99,36 +100,22 @@ class UrdfEditor:
             inertia = kept * (joint.axis @ link.inertia @ joint.axis)
             inertia += max(added, 0.0) if link is links[0] else 0.0
             offset = link.rotation.T @ (place - link.origin)
-            _set_inertial(
+            set_inertial(
                 elements["link", link.name], heavier * link.mass, offset, heavier * inertia
             )
-
-
-def _text(numbers: Iterable[float]) -> str:
-    return " ".join(repr(float(number)) for number in numbers)
 
 
 def _parent(joint: Element) -> str:
     return next(joint.iterfind("parent")).attrib["link"]
 
 
-def _set_inertial(link: Element, mass: float, offset: np.ndarray, inertia: float) -> None:
-    """Every link gets one, or PyBullet gives it 1 kg. Only the moment about the joints' axis
-    matters, and PyBullet zeroes a tensor that is valid only in the plane, so it is made round."""
-    inertial = SubElement(link, "inertial")
-    SubElement(inertial, "origin", xyz=_text(offset))
-    SubElement(inertial, "mass", value=_text([mass]))
-    moment = _text([inertia])
-    SubElement(inertial, "inertia", ixx=moment, iyy=moment, izz=moment, ixy="0", ixz="0", iyz="0")
-
-
 def _attach(
     tree: Element, name: str, parent: str, offset: np.ndarray, mass: float, inertia: float
 ) -> Element:
     """Fix a new link to `parent` by a joint of the same name, and return that joint."""
-    _set_inertial(SubElement(tree, "link", name=name), mass, np.zeros(3), inertia)
+    set_inertial(SubElement(tree, "link", name=name), mass, np.zeros(3), inertia)
     joint = SubElement(tree, "joint", name=name, type="fixed")
     SubElement(joint, "parent", link=parent)
     SubElement(joint, "child", link=name)
-    SubElement(joint, "origin", xyz=_text(offset))
+    SubElement(joint, "origin", xyz=as_text(offset))
     return joint

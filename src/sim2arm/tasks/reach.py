@@ -27,6 +27,7 @@ class Reach:
         self.hold_steps = max(1, round(settings.hold_time * settings.rate))
         self.tolerance = settings.tolerance or 0.01 * arm.reach
         self.torque_scale = np.minimum(settings.torque_scale or np.inf, arm.torque_limit)
+        self.holding_limit = settings.holding_share * arm.torque_limit
         self.body = nominal_body(arm)
         self.inner_radius = float(np.ptp(arm.nominal["length"]))
         width = arm.reach - self.inner_radius
@@ -83,7 +84,7 @@ class Reach:
             return
         k = refused[0]
         if in_range[k]:
-            cause = "it needs a joint at or past its stop, or more torque than the motors have"
+            cause = "it needs a joint at or past its stop, or more torque than the motors can spare"
         elif abs(height[k]) > beyond[k]:
             nearest = _point(self.arm.from_plane(x[k], y[k]))
             cause = f"it is {abs(height[k]):.3g} m off the arm's plane; try {nearest}"
@@ -131,9 +132,7 @@ class Reach:
         load1, load2 = gravity_torque(
             self.body, np.sin(first), np.cos(first), np.sin(second), np.cos(second)
         )
-        spare = np.minimum(
-            self.arm.torque_limit[0] - abs(load1), self.arm.torque_limit[1] - abs(load2)
-        )
+        spare = np.minimum(self.holding_limit[0] - abs(load1), self.holding_limit[1] - abs(load2))
         return first, second, np.where(np.minimum(room, spare) < 0.0, _INFEASIBLE, cost)
 
     def _nearest_turn(self, joint: int, angle: Real, position: Real) -> tuple[Real, Real]:

@@ -22,6 +22,7 @@ class TaskSettings(Settings):
     goal_radius: Range | None = None
     goal_bearing: Range = _HALF_TURN
     goal: tuple[float, float, float] | None = None
+    holding_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     stop_distance: Positive | None = None
     torque_scale: tuple[Positive, Positive] | None = None
     observation: Annotated[Literal["tracking", "lab"], AnyCase] = "tracking"

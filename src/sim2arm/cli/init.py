@@ -1,0 +1,68 @@
+"""Describe your arm: turn its URDF or xacro into an experiment that suits it."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sim2arm.cli.options import add_output
+from sim2arm.files import claim_output, write_atomically
+
+_TITLE = """Made by `sim2arm init`. Keys: docs/configuration.md.
+The ranges are guesses around the URDF; `sim2arm record` and `sim2arm identify` measure them."""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("urdf", type=Path, help="a planar two-joint arm, as URDF or xacro")
+    parser.add_argument("--tip", metavar="LINK", help="the link that goes to the goal")
+    parser.add_argument(
+        "--tip-offset",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="or the point that does, in m in the second joint's child link",
+    )
+    for name, unit in (("torque", "N m"), ("speed", "rad/s")):
+        parser.add_argument(
+            f"--{name}-limit",
+            type=float,
+            nargs=2,
+            metavar=("A", "B"),
+            help=f"for each joint, in {unit} (default: the URDF's)",
+        )
+    parser.add_argument(
+        "--xacro-arg", action="append", default=[], metavar="NAME:=VALUE", help="may be repeated"
+    )
+    add_output(parser, "init")
+
+
+def run(arguments: Namespace) -> int:
+    from sim2arm.experiment import Experiment
+    from sim2arm.experiment.writing import EXPERIMENT_FILE, URDF_FILE, experiment_text
+    from sim2arm.identification.defaults import starting_experiment
+    from sim2arm.identification.importing import describe_arm, import_urdf
+    from sim2arm.settings import validate
+
+    source = arguments.urdf
+    urdf = import_urdf(source, arguments.xacro_arg)
+    limits = arguments.torque_limit, arguments.speed_limit
+    tree = starting_experiment(describe_arm(urdf, arguments.tip, arguments.tip_offset, *limits))
+    experiment = validate(Experiment, tree, source)
+    # The copy has no meshes, so it must never replace the user's own file.
+    own = arguments.out and (arguments.out / URDF_FILE).resolve() == source.resolve()
+    tree["arm"]["urdf"] = "arm.expanded.urdf" if own else URDF_FILE
+    files = {tree["arm"]["urdf"]: urdf, EXPERIMENT_FILE: experiment_text(tree, _TITLE)}
+    out = claim_output(arguments.out, "init", files, arguments.overwrite)
+    for name, text in files.items():
+        write_atomically(out / name, text)
+
+    arm, task = experiment.nominal_arm, experiment.task
+    mass, tolerance = arm.nominal["mass"].sum(), experiment.reach.tolerance
+    print(
+        f"{' and '.join(arm.joint_names)}: {arm.reach:.3g} m and {mass:.3g} kg, at {task.rate:g} "
+        f"Hz, to within {tolerance * 1000:.3g} mm"
+    )
+    if task.holding_share < 1:
+        print("The motors cannot hold every pose with a margin, so goals keep to those they can.")
+    print(out / EXPERIMENT_FILE)
+    print(f"Next: sim2arm train {shlex.quote(str(out / EXPERIMENT_FILE))}")
+    return 0
