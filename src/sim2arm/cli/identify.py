@@ -1,0 +1,63 @@
+"""Fit the arm to its logs, and write an experiment whose ranges cover it."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+
+from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.progress import progress_bar
+from sim2arm.errors import InputError
+from sim2arm.files import claim_output
+
+_MAX_LOGS = 1000
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+    parser.add_argument("logs", nargs="+", metavar="LOG", help="CSV, a ROS 2 bag or a recording")
+    parser.add_argument(
+        "--validate",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="LOG",
+        help="logs to predict but never fit (default: the last quarter of each)",
+    )
+    repeated = {
+        "--column": ("ROLE=NAME", "the column for time, pos1, pos2, vel1, vel2, tau1 or tau2"),
+        "--unit": ("ROLE=UNIT", "such as time=ms, pos=deg, vel=rpm, or a factor to SI: tau2=-1"),
+        "--topic": ("NAME", "a bag's topic of joint states, or of torque commands"),
+    }
+    for option, (metavar, meaning) in repeated.items():
+        parser.add_argument(
+            option, action="append", default=[], metavar=metavar, help=f"{meaning}; may be repeated"
+        )
+    add_overrides(parser)
+    add_output(parser, "identify")
+
+
+def run(arguments: Namespace) -> int:
+    from sim2arm.experiment import load_experiment
+    from sim2arm.experiment.writing import EXPERIMENT_FILE
+    from sim2arm.identification.columns import parse_format
+    from sim2arm.identification.reading import read_logs
+
+    experiment = load_experiment(arguments.experiment, arguments.overrides)
+    form = parse_format(arguments.column, arguments.unit, arguments.topic)
+    sources, count = arguments.logs + arguments.validate, len(arguments.logs)
+    if len(sources) > _MAX_LOGS:
+        raise InputError(f"{len(sources):,} logs are over the limit of {_MAX_LOGS:,}")
+    with progress_bar("fitting") as show:
+        logs = read_logs(sources, experiment.nominal_arm, form)
+
+        from sim2arm.identification.identify import identify
+        from sim2arm.identification.report import FIT_FILES, summary, write_identification
+
+        out = claim_output(arguments.out, "identify", FIT_FILES, arguments.overwrite)
+        result = identify(experiment, logs[:count], logs[count:], show)
+        write_identification(result, out)
+    print(summary(result))
+    print(out / "fit.html")
+    if result.problems:
+        return 1
+    print(f"Next: sim2arm train {shlex.quote(str(out / EXPERIMENT_FILE))}")
+    return 0

@@ -1,0 +1,128 @@
+"""Which of a table's columns hold the time, angles, speeds and torques, and in which units."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sim2arm.errors import InputError, unknown_name
+
+ROLES = ("time", "pos1", "pos2", "vel1", "vel2", "tau1", "tau2")
+_ANGLES = {"rad": 1.0, "radians": 1.0, "rev": 2 * math.pi}
+_ANGLES |= dict.fromkeys(("deg", "degrees", "°"), math.pi / 180)
+_UNITS = {
+    "time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9},
+    "pos": _ANGLES,
+    "vel": {f"{name}/s": size for name, size in _ANGLES.items()} | {"rpm": math.pi / 30},
+    "tau": {"nm": 1.0, "mnm": 1e-3, "ncm": 1e-2},
+}
+# The usual names, best first. A torque that was measured has no delay left to find.
+_NAMES = {
+    "time": "time t timestamp stamp elapsed elapsedtime",
+    "pos": "pos position q angle theta posmeas posmeasured positionmeasured",
+    "vel": "vel velocity dq qd qdot speed omega velmeas velmeasured velocitymeasured",
+    "tau": "tau torque u taumeas taumeasured torquemeasured effort taucon taucmd torquecommand",
+}
+_MEASURED = re.compile("meas|effort|current", re.IGNORECASE)
+_BRACKETS = re.compile(r"[(\[]([^\d)\]][^)\]]*)[)\]]")
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """What a log's header does not say: column names and factors to SI by role, and bag topics."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    factors: dict[str, float] = field(default_factory=dict)
+    topics: tuple[str, ...] = ()
+
+
+def parse_format(
+    columns: Iterable[str] = (), units: Iterable[str] = (), topics: Iterable[str] = ()
+) -> LogFormat:
+    """Read the values of `--column ROLE=NAME`, `--unit ROLE=UNIT` and `--topic`."""
+    names = dict(_assignment("--column", text, ROLES) for text in columns)
+    factors: dict[str, float] = {}
+    for text in units:
+        target, unit = _assignment("--unit", text, (*ROLES, "pos", "vel", "tau"))
+        known = _UNITS[target.rstrip("12")]
+        try:
+            factor = known.get(_plain_unit(unit)) or float(unit)
+        except ValueError:
+            factor = 0.0
+        if not factor or not math.isfinite(factor):
+            raise InputError(f"--unit {text}: give one of {', '.join(known)}, or a factor to SI")
+        factors |= {role: factor for role in ROLES if role.startswith(target)}
+    return LogFormat(names, factors, tuple(topics))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's column, and the factor that turns its values into SI."""
+
+    index: int
+    name: str
+    factor: float
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its name says that a torque was measured, not commanded."""
+        return bool(_MEASURED.search(self.name))
+
+
+def find_columns(
+    header: Sequence[str], joint_names: Sequence[str], form: LogFormat
+) -> dict[str, list[Column]]:
+    """The best candidates for each role that has any."""
+    names = [name.strip().lstrip("#% ") for name in header]
+    parts = [_split(name, joint_names) for name in names]
+    from_zero = any(number == "0" and word in _NAMES["pos"].split() for word, number, _ in parts)
+    found = {}
+    for role in ROLES:
+        kind = role.rstrip("12")
+        if role in form.columns:
+            wanted = form.columns[role].casefold()
+            indices = [k for k, name in enumerate(names) if name.casefold() == wanted]
+        else:
+            joint = role[len(kind) :]
+            numbers = (f"named{joint}", str(int(joint) - from_zero)) if joint else ("",)
+            by_name = (
+                [k for k, part in enumerate(parts) if part[0] == word and part[1] in numbers]
+                for word in _NAMES[kind].split()
+            )
+            indices = next(filter(None, by_name), [])
+        if indices:
+            found[role] = [
+                Column(k, names[k], form.factors.get(role) or _UNITS[kind].get(parts[k][2], 1.0))
+                for k in indices
+            ]
+    return found
+
+
+def _assignment(option: str, text: str, roles: Sequence[str]) -> tuple[str, str]:
+    role, _, value = (part.strip() for part in text.partition("="))
+    if not value:
+        raise InputError(f"{option} {text}: write it as ROLE=VALUE; the roles: {', '.join(roles)}")
+    if role.lower() not in roles:
+        raise InputError(f"{option} {text}: {unknown_name('role', role, roles)}")
+    return role.lower(), value
+
+
+def _plain_unit(text: str) -> str:
+    return re.sub(r"[\s.*·-]", "", text.lower()).replace("_", "/").replace("/sec", "/s")
+
+
+def _split(name: str, joint_names: Sequence[str]) -> tuple[str, str, str]:
+    """A name such as `Elbow position [deg]` or `vel_2_rpm`, as its word, joint and unit."""
+    text, unit, joint = name.lower(), "", ""
+    if bracket := _BRACKETS.search(text):
+        text, unit = _BRACKETS.sub("", text), _plain_unit(bracket[1])
+    else:
+        for known in sorted(set().union(*_UNITS.values()), key=len, reverse=True):
+            if ending := re.search(rf"[_ /]{known.replace('/', '[_/]')}$", text):
+                text, unit = text[: ending.start()], known
+                break
+    for number, joint_name in sorted(enumerate(joint_names, 1), key=lambda pair: -len(pair[1])):
+        text, count = re.subn(rf"(?<![a-z]){re.escape(joint_name.lower())}(?![a-z\d])", "", text)
+        joint = f"named{number}" if count else joint
+    text = re.sub(r"^/.*joint_states|joint|(?<![a-z])j(?=\d)", "", text)
+    return re.sub("[^a-z]", "", text), joint or re.sub(r"\D", "", text), unit

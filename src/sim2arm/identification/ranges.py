@@ -1,0 +1,86 @@
+"""From a fit's uncertainty and remaining error to the ranges that a policy trains on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.experiment import Experiment
+from sim2arm.experiment.writing import rounded
+from sim2arm.identification.fitting import Fit
+from sim2arm.identification.prediction import Model
+from sim2arm.identification.shift import uniform
+from sim2arm.identification.uncertainty import Quantity, unexplained_change
+
+_DEVIATIONS = 3.0
+_UNEXPLAINED = 0.5  # of the change that alone would cause the remaining error: several share it
+# The least half-widths: no log shows how the arm changes as it warms up and wears.
+_MASS_FLOOR, _GAIN_FLOOR, _FRICTION_FLOOR = 0.04, 0.02, 0.1
+_DELAY_FLOOR = (0.15, 0.25)  # periods below and above: a policy's node adds its own latency
+_MAX_MASS_CHANGE = 0.6
+_SUPERSEDED = ("inertia", "center_of_mass")  # the mass's range covers their combinations
+
+
+def fitted_ranges(
+    experiment: Experiment,
+    fit: Fit,
+    found: dict[tuple[str, int | None], Quantity],
+    measured_velocity: bool,
+) -> dict[str, Any]:
+    """The experiment's `randomization` section, with new ranges for all that the logs show."""
+    values = fit.model.parameters
+
+    def margin(name: str, joint: int | None) -> float:
+        if (name, joint) not in found:
+            return 0.0
+        unexplained = _UNEXPLAINED * unexplained_change(fit, name, joint)
+        return math.hypot(_DEVIATIONS * found[name, joint].deviation, unexplained)
+
+    mass = np.array([_mass_margin(fit, found, joint) for joint in (0, 1)])
+    gain = math.hypot(_GAIN_FLOOR, _DEVIATIONS * found["motor_gain", 1].deviation)
+    ranges = {
+        "mass": uniform(1 - mass, 1 + mass, factor=True),
+        "motor_gain": uniform(values["motor_gain"] * (1 - gain), values["motor_gain"] * (1 + gain)),
+        "rotor_inertia": uniform(*values["rotor_inertia"] * [1 - mass, 1 + mass]),
+    }
+    for name in ("damping", "friction", "load_friction", "stiffness", "motor_lag"):
+        if (name, 0) in found or (name, 1) in found:
+            width = np.hypot([margin(name, 0), margin(name, 1)], _FRICTION_FLOOR * values[name])
+            ends = np.clip(
+                [values[name] - width, values[name] + width], 0, PARAMETERS[name].maximum
+            )
+            ranges[name] = uniform(*ends)
+    superseded: tuple[str, ...] = _SUPERSEDED
+    if ("delay", None) in found:
+        below, above = np.hypot(
+            margin("delay", None), np.multiply(_DELAY_FLOOR, experiment.reach.period)
+        )
+        ranges["delay"] = uniform(max(values["delay"] - below, 0.0), values["delay"] + above)
+        superseded += ("sensor_delay", "motor_lag")  # the fitted delay is the whole loop's
+    ranges["position_noise"] = uniform(*[rounded(fit.noise[:2], 2)] * 2)
+    if measured_velocity:
+        ranges["velocity_noise"] = uniform(*[rounded(fit.noise[2:], 2)] * 2)
+    kept = experiment.model_dump(mode="json")["randomization"]
+    return {name: value for name, value in kept.items() if name not in superseded} | ranges
+
+
+def range_ends(experiment: Experiment) -> Model:
+    """Every parameter at the low and at the high end of its training range, with no payload."""
+    domain = experiment.training_domain
+    ends = np.array([domain.low, domain.high])
+    ends["payload"] = 0.0
+    return Model(experiment.nominal_arm, ends)
+
+
+def _mass_margin(fit: Fit, found: dict[tuple[str, int | None], Quantity], joint: int) -> float:
+    """The share by which a link's mass must vary to cover its inertia's and its weight's doubt."""
+    inertia = found["joint_inertia", joint]
+    doubts = [inertia.deviation / inertia.value]
+    if moment := found.get(("first_moment", joint)):
+        # A balanced link has no moment to be a share of.
+        usual = inertia.value / fit.model.parameters["length"][joint]
+        doubts.append(moment.deviation / max(moment.value, 0.3 * usual))
+    # The first link's own mass has little effect; the second's shows in both joints.
+    unexplained = _UNEXPLAINED * unexplained_change(fit, "mass", 1)
+    return min(math.hypot(_MASS_FLOOR, _DEVIATIONS * max(doubts), unexplained), _MAX_MASS_CHANGE)

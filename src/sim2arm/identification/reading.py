@@ -1,0 +1,41 @@
+"""One way in for every kind of log."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from sim2arm.arm.model import Arm
+from sim2arm.errors import InputError
+from sim2arm.identification.columns import LogFormat
+from sim2arm.identification.log import MAX_ROWS, Log, tidy
+
+RECORDING_FILE = "recording.csv"
+
+
+def read_logs(sources: Iterable[str], arm: Arm, form: LogFormat | None = None) -> list[Log]:
+    """`read_log` for each, within MAX_ROWS in all."""
+    logs, rows = [], 0
+    for source in sources:
+        logs.append(read_log(source, arm, form))
+        if (rows := rows + len(logs[-1].time)) > MAX_ROWS:
+            raise InputError(f"the logs together are over the limit of {MAX_ROWS:,} rows")
+    return logs
+
+
+def read_log(source: str | PathLike[str], arm: Arm, form: LogFormat | None = None) -> Log:
+    """Read a CSV file, a ROS 2 bag's folder or file, or the folder that `record` wrote."""
+    path, form = Path(source), form or LogFormat()
+    if (path / RECORDING_FILE).is_file():
+        path /= RECORDING_FILE
+    if not path.exists():
+        raise InputError(f"cannot read the log {path}: there is no such file")
+    if path.is_dir() and not (path / "metadata.yaml").is_file():
+        raise InputError(f"{path} is neither a bag nor a recording: name the logs inside it")
+    try:
+        if path.is_dir() or path.suffix.lower() in (".mcap", ".db3"):
+            from sim2arm.identification.log_bag import read_bag as read
+        else:
+            from sim2arm.identification.log_csv import read_csv as read
+        return tidy(str(source), read(path, arm.joint_names, form), arm)
+    except OSError as error:
+        raise InputError(f"cannot read the log {path}: {error.strerror}") from error

@@ -1,0 +1,108 @@
+"""What an identification writes: fit.json, fit.html, and the fitted arm and experiment."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sim2arm.experiment.writing import EXPERIMENT_FILE, URDF_FILE, experiment_text
+from sim2arm.files import write_atomically
+from sim2arm.identification.identify import Identification, Prediction
+from sim2arm.identification.plots import motion_plot
+from sim2arm.identification.prediction import WINDOW
+from sim2arm.identification.ranges import range_ends
+from sim2arm.identification.uncertainty import confounded
+from sim2arm.identification.unknowns import Unknown
+
+FORMAT_VERSION = 1
+FIT_FILES = (URDF_FILE, EXPERIMENT_FILE, "fit.json", "fit.html")
+_MAX_PLOTS = 8
+_TITLE = """Made by `sim2arm identify`; fit.html shows the evidence. Keys: docs/configuration.md.
+The fitted arm includes whatever it carried in the logs, and `payload` comes on top of that."""
+
+
+def write_identification(result: Identification, out: Path) -> None:
+    """Write FIT_FILES to `out`, but no arm or experiment unless the fit passed."""
+    report = describe(result)
+    shown = (result.validation or result.fitted)[:_MAX_PLOTS]
+    pages = Environment(
+        loader=PackageLoader("sim2arm.identification"), autoescape=True, undefined=StrictUndefined
+    )
+    page = pages.get_template("fit.html").render(
+        report, window=WINDOW, plots=[(each, motion_plot(each)) for each in shown]
+    )
+    if result.tree:
+        tree = result.tree | {"arm": result.tree["arm"] | {"urdf": URDF_FILE}}
+        write_atomically(out / URDF_FILE, result.tree["arm"]["urdf"] + "\n")
+        write_atomically(out / EXPERIMENT_FILE, experiment_text(tree, _TITLE))
+    write_atomically(out / "fit.html", page)
+    write_atomically(out / "fit.json", json.dumps(report, indent=1, allow_nan=False))
+
+
+def describe(result: Identification) -> dict[str, Any]:
+    """The content of fit.json."""
+    names, experiment = result.fit.model.arm.joint_names, result.experiment
+    corners = range_ends(experiment) if experiment else None
+
+    def label(unknown: Unknown) -> dict[str, str | None]:
+        return {
+            "name": unknown.name,
+            "joint": None if unknown.joint is None else names[unknown.joint],
+        }
+
+    return {
+        "format": "sim2arm fit",
+        "version": FORMAT_VERSION,
+        "passed": not result.problems,
+        "reasons": result.problems,
+        "warnings": result.warnings,
+        "validation": [_entry(each) for each in result.validation],
+        "validated_on": "log ends" if result.held_back else "other logs",
+        "fit": [_entry(each) for each in result.fitted],
+        "quantities": [
+            {
+                "name": each.name,
+                "joint": None if each.joint is None else names[each.joint],
+                "unit": each.unit,
+                "urdf": each.before,
+                "value": each.value,
+                "standard_error": each.deviation,
+                "identifiable": bool(each.determined),
+                "range": corners and [float(end(each.of(corners))) for end in (np.min, np.max)],
+            }
+            for each in result.found.values()
+        ],
+        "confounded": [
+            label(unknown) | {"with": [label(other) for other in others]}
+            for unknown, others in confounded(result.fit)
+        ],
+        "randomization": result.tree and result.tree["randomization"],
+    }
+
+
+def summary(result: Identification) -> str:
+    """The verdict and the prediction errors, as a few lines of text."""
+    lines = ["The fit FAILED its checks" if result.problems else "The fit passed its checks"]
+    lines += [f"  {text}" for text in result.problems + result.warnings]
+    lines.append(f"Prediction error over {WINDOW:g} s, in rad (with the URDF as it was):")
+    kept_out = "held back" if result.held_back else "validation"
+    for role, predictions in (("fitted", result.fitted), (kept_out, result.validation)):
+        lines += [
+            f"  {role:10} {each.rms:.4f} ({each.rms_before:.4f})  {each.log.name}"
+            for each in predictions
+        ]
+    return "\n".join(lines)
+
+
+def _entry(prediction: Prediction) -> dict[str, Any]:
+    log = prediction.log
+    return {
+        "file": log.name,
+        "prediction_rms": prediction.rms,
+        "urdf_prediction_rms": prediction.rms_before,
+        "rows": len(log.time),
+        "duration": float(log.time[-1] - log.time[0]),
+        "torque": "measured" if log.measured_torque else "commanded",
+    }

@@ -1,0 +1,123 @@
+"""How well a fit knows each quantity, and which parameters the logs cannot tell apart."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.identification.fitting import Fit
+from sim2arm.identification.prediction import Model
+from sim2arm.identification.unknowns import BALANCE, SIDEWAYS, ZERO, Unknown, prior_precision
+
+_CLUSTER = 4  # neighbouring windows overlap and share their errors, so they count as one
+_SAME_EFFECT = 1e-3  # share of an unknown's effect that the others may leave unexplained
+_DETERMINED = 0.3  # of the prior's standard deviation
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number that the motion depends on. `deviation` is its standard error."""
+
+    name: str
+    joint: int | None
+    unit: str
+    before: float
+    value: float
+    deviation: float
+    determined: bool
+    of: Callable[[Model], np.ndarray]
+
+
+def quantities(fit: Fit) -> dict[tuple[str, int | None], Quantity]:
+    """The combinations of masses and lengths that logs can show, and each fitted parameter."""
+    unknowns, scores, free = fit.solver.unknowns, fit.solver.scores, fit.solver.free
+    getters: dict[tuple[str, int | None], tuple[str, Callable[[Model], np.ndarray]]] = {
+        ("joint_inertia", 0): ("kg m^2", lambda m: m.body.inertia1 + m.body.inertia2),
+        ("joint_inertia", 1): ("kg m^2", lambda m: m.body.inertia2 + m.body.rotor2),
+        ("first_moment", 0): ("kg m", lambda m: np.hypot(m.body.moment1_x, m.body.moment1_y)),
+        ("first_moment", 1): ("kg m", lambda m: np.hypot(m.body.moment2_x, m.body.moment2_y)),
+    }
+    if not has_weight(fit.model):
+        del getters["first_moment", 0]
+    for unknown in (each for each, used in zip(unknowns.each, free, strict=True) if used):
+        if unknown.name == BALANCE:
+            getters["motor_gain", 1] = "", _getter("motor_gain", 1)
+        elif unknown.name not in (SIDEWAYS, ZERO):
+            unit = PARAMETERS[unknown.name].unit
+            getters[unknown.name, unknown.joint] = unit, _getter(unknown.name, unknown.joint)
+
+    model, urdf = fit.model, Model(unknowns.arm, unknowns.arm.nominal)
+    nudged = [unknowns.model(scores + nudge) for nudge in 1e-4 * np.eye(len(scores))[free]]
+    covariances, prior = _covariances(fit), 1 / prior_precision(scores[free])
+    found = {}
+    for (name, joint), (unit, of) in getters.items():
+        value = float(of(model))
+        slope = np.array([(of(each) - value) / 1e-4 for each in nudged])
+        deviation = math.sqrt(max(slope @ covariance @ slope for covariance in covariances))
+        determined = deviation < _DETERMINED * math.sqrt(slope**2 @ prior)
+        if name in ("mass", "inertia", "center_of_mass") or (name, joint) == ("rotor_inertia", 0):
+            determined = False  # only their combinations show; the rest is the prior's doing
+        numbers = float(of(urdf)), value, deviation
+        found[name, joint] = Quantity(name, joint, unit, *numbers, determined, of)
+    return found
+
+
+def unexplained_change(fit: Fit, name: str, joint: int | None) -> float:
+    """How far an unknown alone must move to cause the error that is left beyond the noise.
+
+    It is in the unknown's unit or, for a mass, of its logarithm.
+    """
+    solver = fit.solver
+    beyond_noise = np.clip(1 - 1.5 * fit.noise[:2] ** 2 / solver.variance, 0, 1).max()
+    k, unknown = next(
+        (k, each)
+        for k, each in enumerate(solver.unknowns.each)
+        if (each.name, each.joint) == (name, joint)
+    )
+    effect = fit.linear.curvature[:, k, k].sum()
+    cost = beyond_noise * fit.linear.cost.sum()
+    return unknown.spread * math.sqrt(cost / (effect + cost + 1e-12))
+
+
+def confounded(fit: Fit) -> list[tuple[Unknown, list[Unknown]]]:
+    """Each unknown whose effect on the logs some earlier ones can mimic, with those ones."""
+    each, curvature = fit.solver.unknowns.each, fit.linear.curvature.sum(axis=0)
+    sizes = np.sqrt(curvature.diagonal()) + 1e-30
+    overlap = curvature / np.outer(sizes, sizes)
+    distinct: list[int] = []
+    found: list[tuple[Unknown, list[Unknown]]] = []
+    for k in np.flatnonzero(fit.solver.free & [one.log is None for one in each]).tolist():
+        shares = np.linalg.solve(overlap[np.ix_(distinct, distinct)], overlap[distinct, k])
+        if sizes[k] < 1e-4:
+            found.append((each[k], []))
+        elif 1 - shares @ overlap[distinct, k] < _SAME_EFFECT:
+            alike = [
+                each[j] for j, share in zip(distinct, shares, strict=True) if abs(share) > 0.03
+            ]
+            found.append((each[k], alike))
+        else:
+            distinct.append(k)
+    return found
+
+
+def _covariances(fit: Fit) -> list[np.ndarray]:
+    """Of the free scores: from the cost's curvature, and from how the windows disagree."""
+    solver, free = fit.solver, fit.solver.free
+    prior = np.diag(prior_precision(solver.scores[free]))
+    inverse = np.linalg.inv(fit.linear.curvature.sum(axis=0)[np.ix_(free, free)] + prior)
+    slopes = fit.linear.slope[:, free]
+    slopes = np.add.reduceat(slopes - slopes.mean(axis=0), np.arange(0, len(slopes), _CLUSTER))
+    return [inverse, inverse @ (slopes.T @ slopes + prior) @ inverse]
+
+
+def _getter(name: str, joint: int | None) -> Callable[[Model], np.ndarray]:
+    return lambda model: (
+        model.parameters[name] if joint is None else model.parameters[name][..., joint]
+    )
+
+
+def has_weight(model: Model) -> bool:
+    """Whether gravity pulls on the joints enough to show in a log."""
+    return math.hypot(model.body.gravity_x, model.body.gravity_y) > 0.05

@@ -1,0 +1,119 @@
+"""Whether a fit deserves trust, and what its user should know even if it does."""
+
+import math
+
+import numpy as np
+
+from sim2arm.identification.fitting import Fit
+from sim2arm.identification.log import Log
+from sim2arm.identification.prediction import Windows, bounded
+from sim2arm.identification.uncertainty import Quantity, has_weight
+
+Found = dict[tuple[str, int | None], Quantity]
+_MAX_UNEXPLAINED = 0.4  # of the motion; real geared arms leave about 0.1
+_MAX_MISPREDICTED = 0.6  # of the error of assuming that the joints keep their speeds
+_MAX_DOUBT = 0.15  # an inertia's standard error, as a share of it
+_SUSPECT_SCALE, _WRONG_SCALE = 2.0, 6.0
+_MAX_TWIST, _MAX_ZERO_SPREAD = 0.08, 0.04  # rad
+
+
+def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
+    """Why the fit must not be trained on; empty if it may."""
+    names, reasons = fit.model.arm.joint_names, []
+    left = unexplained_motion(fit)
+    if left > _MAX_UNEXPLAINED:
+        return [
+            f"The best model leaves {left:.0%} of the motion unexplained. Check that the torque "
+            "columns are all the torque that acted (with no position loop or gravity compensation "
+            "in the motors), that nothing touched the arm, and that the URDF and arm.gravity are "
+            "this arm's."
+        ]
+    if not 1 / _WRONG_SCALE < (scale := _scale(found)) < _WRONG_SCALE:
+        reasons.append(
+            f"The whole arm comes out {scale:.3g} times as heavy as its URDF. Either the torque is "
+            "not in N m at the joint (see --unit), or the URDF's masses need correcting first."
+        )
+    for joint, name in enumerate(names):
+        inertia = found["joint_inertia", joint]
+        if inertia.deviation > _MAX_DOUBT * inertia.value:
+            reasons.append(
+                f"The logs fix the inertia at joint {name!r} only to "
+                f"{inertia.deviation / inertia.value:.0%}. Record longer or livelier motion."
+            )
+    for log in logs:
+        share = _mispredicted(fit, log)
+        if share > _MAX_MISPREDICTED:
+            reasons.append(
+                f"The model predicts {log.name} little better than no model ({share:.0%} of its "
+                "error). Check that it is of the same arm, with the same load and units."
+            )
+    return reasons
+
+
+def warnings(fit: Fit, found: Found) -> list[str]:
+    """What may be wrong although the model predicts well."""
+    notes, model, urdf = [], fit.model, fit.solver.unknowns.arm
+    if not 1 / _SUSPECT_SCALE < (scale := _scale(found)) < _SUSPECT_SCALE:
+        notes.append(
+            f"The whole arm comes out {scale:.3g} times as heavy as its URDF: check that the "
+            "torque is in N m at the joint, after the gear."
+        )
+    if ("delay", None) not in found:
+        notes.append(
+            "The logs hold measured torque and not commands, so they cannot show the delay. Its "
+            "range is unchanged."
+        )
+    twist = (model.arm.sideways_center - urdf.sideways_center) / model.parameters["length"]
+    if abs(twist).max() > _MAX_TWIST:
+        notes.append(
+            "A centre of mass comes out well to the side of where the URDF has it. A joint whose "
+            "zero is off looks the same, and would miss its goals: check both zeros."
+        )
+    zeros = np.ptp(fit.solver.unknowns.zeros(fit.solver.scores), axis=0)
+    for name, spread in zip(urdf.joint_names, zeros, strict=True):
+        if spread > _MAX_ZERO_SPREAD and has_weight(model):
+            notes.append(
+                f"The zero of joint {name!r} differs by {spread:.2f} rad between the logs. The fit "
+                "allows for it, but a policy would miss its goals by as much: zero it on a fixture."
+            )
+    if (ignored := float(np.mean(fit.solver.trust < 0.5))) > 0.02:
+        notes.append(
+            f"{ignored:.0%} of the motion fits far worse than the rest and counts for little, as "
+            "when something touches the arm."
+        )
+    return notes
+
+
+def unexplained_motion(fit: Fit) -> float:
+    """The fit's RMS error, as a share of what straight lines through each window leave."""
+    solver = fit.solver
+    times = solver.times - solver.times.mean(axis=1, keepdims=True)
+    angles = solver.logged - solver.logged.mean(axis=1, keepdims=True)
+    slopes = (angles * times[..., None]).sum(axis=1) / (times**2).sum(axis=1)[:, None]
+    bends = np.mean((angles - slopes[:, None] * times[..., None]) ** 2, axis=1)
+    return float(np.sqrt(solver.variance / np.mean(bends * solver.trust[:, None], axis=0)).max())
+
+
+def _mispredicted(fit: Fit, log: Log) -> float:
+    """The median window's error over that of coasting, among the windows with most going on."""
+    windows = Windows.of([log]).cut(fit.horizon)
+    rows, starts = windows.sample_rows(10), windows.starts
+    logged, times = windows.state[rows, :2], windows.drive[rows, 0]
+    coasting = starts[:, None, :2] + starts[:, None, 2:] * (times - times[:, :1])[..., None]
+    naive, error = (
+        np.sqrt(np.mean(bounded(each - logged) ** 2, axis=(1, 2)))
+        for each in (coasting, windows.predict(fit.model, starts, rows))
+    )
+    noise = math.hypot(fit.noise[:2].max(), fit.noise[2:].max() * fit.horizon)
+    lively = naive > max(float(np.median(naive)), 4 * noise)
+    return float(np.median(error[lively] / naive[lively])) if lively.sum() >= 3 else 0.0
+
+
+def _scale(found: Found) -> float:
+    """The least factor by which every inertia and weight differs from the URDF's."""
+    ratios = [
+        each.value / each.before
+        for (name, _), each in found.items()
+        if name in ("joint_inertia", "first_moment") and each.before > 1e-9 * each.value
+    ]
+    return float(np.clip(1.0, min(ratios), max(ratios)))
