@@ -37,7 +37,7 @@ class BaseNode(Node):
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._status = DiagnosticStatus(name=self.get_fully_qualified_name(), message="starting")
-        self._refused_at = -_REPEAT
+        self._refused_at: dict[str, float] = {}
         self.every(_REPEAT, self._publish_status)
 
     def run(self) -> int:
@@ -116,9 +116,9 @@ class BaseNode(Node):
                 self.get_logger().error(message)
 
     def refuse(self, what: str, cause: object) -> None:
-        """Say that a message was refused, at most once a second."""
-        if time.monotonic() - self._refused_at >= _REPEAT:
-            self._refused_at = time.monotonic()
+        """Say that a message was refused, at most once a second for each `what`."""
+        if time.monotonic() - self._refused_at.get(what, -_REPEAT) >= _REPEAT:
+            self._refused_at[what] = time.monotonic()
             self.get_logger().warning(f"refused {what}: {cause}")
 
     def _sources(self) -> tuple[str, str, list[str]]:

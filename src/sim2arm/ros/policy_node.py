@@ -10,12 +10,13 @@ import numpy as np
 from sensor_msgs.msg import JointState
 
 from sim2arm.errors import InputError
+from sim2arm.hardware.velocity import VelocityEstimator
 from sim2arm.ros import messages
 from sim2arm.ros.goals import Goals
 from sim2arm.ros.main import run_node
 from sim2arm.ros.messages import JointReader, Taken, epoch_time, stamp_of
 from sim2arm.ros.node import OK, WARN, BaseNode
-from sim2arm.ros.pacing import Decimator, Lateness, VelocityEstimator
+from sim2arm.ros.pacing import Decimator, Lateness
 
 _FORGET_AFTER = 25  # periods without a state, after which the history describes another motion
 _PATIENCE = 1.5  # periods that a state which was passed over waits for a better one
@@ -76,6 +77,8 @@ class PolicyNode(BaseNode):
             if state is self._newest:
                 repeated = True
                 continue
+            if self._is_apart(self._newest, state):
+                self._estimator = VelocityEstimator(self._policy.period)
             self._newest, self._heard_at = state, time.monotonic()
             self._estimator.add(state.instant, state.position)
             due |= self._decimator.is_due(state.instant) or state.header.frame_id != self._epoch
@@ -96,17 +99,24 @@ class PolicyNode(BaseNode):
         velocity = reader.pick(message.velocity)
         return _State(message.header, stamp, instant, reader.names, position, velocity)
 
+    def _is_apart(self, last: _State | None, state: _State) -> bool:
+        """Whether `state` begins another motion than the one that `last` was part of."""
+        if last is None:
+            return True
+        epoch = state.header.frame_id
+        return (
+            not 0 <= (state.instant - last.instant) * 1e-9 <= _FORGET_AFTER * self._policy.period
+            or len(last.position) != len(state.position)
+            or (epoch != last.header.frame_id and epoch_time(epoch) is not None)
+        )
+
     def _answer(self, state: _State) -> None:
-        policy, last, arms = self._policy, self._answered, len(state.position) // 2
+        policy, arms = self._policy, len(state.position) // 2
         if state.header.frame_id != self._epoch:
             self._epoch = state.header.frame_id
             if began := epoch_time(self._epoch):
                 self._goals.clear(began)
-                policy.reset()
-        if last and (
-            not 0 <= (state.instant - last.instant) * 1e-9 <= _FORGET_AFTER * policy.period
-            or len(last.position) != len(state.position)
-        ):
+        if self._is_apart(self._answered, state):
             policy.reset()
         position, velocity = state.position, state.velocity
         if not math.isfinite(sum(velocity)):

@@ -13,6 +13,11 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 
 from sim2arm.ros.messages import Taken
 
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef, unused-ignore]
+
 
 class _Hidden(ReentrantCallbackGroup):
     """Keeps its subscriptions from the executor."""
@@ -33,8 +38,10 @@ class Spinner:
 
     def listen(self, kind: type, topic: str, callback: Callable[[Taken], None], qos: Any) -> Any:
         """Subscribe so that `callback` gets all waiting messages at once."""
+        # An event that nothing takes, such as an incompatible publisher, would end every wait.
+        no_events = SubscriptionEventCallbacks(use_default_callbacks=False)
         subscription = self._node.create_subscription(
-            kind, topic, lambda _: None, qos, callback_group=self._hidden
+            kind, topic, lambda _: None, qos, callback_group=self._hidden, event_callbacks=no_events
         )
         self._listeners[subscription] = callback
         return subscription
