@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment
     from sim2arm.ros.graph import Options, processes
     from sim2arm.ros.isolation import free_namespace
-    from sim2arm.ros.supervisor import run_graph
+    from sim2arm.ros.supervisor import run_to_the_end
 
     for library in ("rclpy", "sim2arm.sim.bullet"):
         import_module(library)  # a missing one is named now, and not after the training
@@ -38,7 +38,4 @@ def run(arguments: Namespace) -> int:
         overwrite=arguments.overwrite,
         namespace=free_namespace(),
     )
-    status = run_graph(processes("evaluate", options), options)
-    if status is None:
-        raise KeyboardInterrupt
-    return status
+    return run_to_the_end(processes("evaluate", options), options)

@@ -1,16 +1,32 @@
-"""Measure a policy's transfer gap in PyBullet, and apply the gate."""
+"""Measure a policy's transfer gap, apply the gate, and say where it breaks and what to change."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.up import add_namespace
+from sim2arm.errors import InputError
 from sim2arm.files import claim_output
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("policy", nargs="?", help="a policy.npz (default: the shipped one)")
     parser.add_argument("--experiment", metavar="FILE", help="default: the one in the policy file")
+    parser.add_argument(
+        "--compare", action="append", default=[], metavar="POLICY", help="may be repeated"
+    )
+    parser.add_argument("--real", metavar="FILE", help="the experiment that `identify` wrote")
+    parser.add_argument("--workers", type=int, metavar="N", help="default: one a core, up to 4")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--ros", action="store_true", help="run the episodes through the nodes")
+    where.add_argument(
+        "--hardware",
+        action="store_true",
+        help="MOVES THE ARM: give goals to a running, enabled arm, and measure the real gap",
+    )
+    parser.add_argument("--goals", type=int, metavar="N", help="with --hardware (default: 20)")
+    parser.add_argument("--tip-topic", help="with --hardware: a PointStamped that measures the tip")
+    add_namespace(parser)
     add_overrides(parser)
     add_output(parser, "evaluate")
 
@@ -20,15 +36,41 @@ def run(arguments: Namespace) -> int:
 
     policy = load_policy(arguments.policy)
     experiment = experiment_for(policy, arguments.experiment, arguments.overrides)
+    unused = ("compare", "real", "workers") if arguments.hardware else ("goals", "tip_topic")
+    for name in unused:
+        if getattr(arguments, name) not in (None, []):
+            rule = "does not go with" if arguments.hardware else "needs"
+            raise InputError(f"--{name.replace('_', '-')} {rule} --hardware")
+    if arguments.ros or arguments.hardware:
+        return _through_the_nodes(arguments)
 
+    from sim2arm.evaluation.comparison import load_rivals
     from sim2arm.evaluation.evaluate import evaluate
     from sim2arm.evaluation.report import REPORT_FILES, summary
-    from sim2arm.evaluation.rollout import trace_episodes
+    from sim2arm.evaluation.workers import worker_count
+    from sim2arm.experiment import load_experiment
 
+    workers, rivals = worker_count(arguments.workers), load_rivals(arguments.compare, experiment)
+    real = load_experiment(arguments.real) if arguments.real else None
     out = claim_output(arguments.out, "evaluate", REPORT_FILES, arguments.overwrite)
     with progress_bar("evaluating") as show:
-        runner = partial(trace_episodes, policy, experiment, "pybullet")
-        transfer = evaluate(policy, experiment, runner, "in process", out, show)
-    print(summary(transfer))
-    print(out / "report.html")
-    return 0 if transfer.passed else 1
+        result = evaluate(policy, experiment, None, "in process", out, show, workers, rivals, real)
+    print(summary(result))
+    return 0 if result.passed else 1
+
+
+def _through_the_nodes(arguments: Namespace) -> int:
+    from sim2arm.ros import graph
+    from sim2arm.ros.supervisor import run_to_the_end
+
+    options = graph.Options(
+        policy=arguments.policy or "",
+        experiment=arguments.experiment or "",
+        out=str(arguments.out or ""),
+        overrides=tuple(arguments.overrides),
+        overwrite=arguments.overwrite,
+        namespace=arguments.namespace,
+    )
+    names = ("compare", "real", "workers", "hardware", "goals", "tip_topic")
+    processes = graph.evaluate(options, **{name: getattr(arguments, name) for name in names})
+    return run_to_the_end(processes[-1:] if arguments.hardware else processes, options)

@@ -3,6 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.ros.graph import NAMESPACE, Options, processes
+
+
+def add_namespace(parser: ArgumentParser) -> None:
+    """`--namespace`, for the commands that start or talk to nodes."""
+    parser.add_argument(
+        "--namespace", default=NAMESPACE, help="of the nodes (default: %(default)s)"
+    )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--report", metavar="FILE", help="the report.json that passed the policy")
     parser.add_argument("--experiment", metavar="FILE", help="default: the one in the policy file")
-    parser.add_argument("--namespace", default="/sim2arm", help="default: %(default)s")
+    add_namespace(parser)
     parser.add_argument("--network", action="store_true", help="let other computers see the topics")
     parser.add_argument(
         "--gui", action="store_true", help="show the simulator in PyBullet's window"
@@ -27,7 +35,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sim2arm.control.policy_file import experiment_for, load_policy
-    from sim2arm.ros.graph import Options, processes
     from sim2arm.ros.supervisor import run_graph
 
     options = Options(

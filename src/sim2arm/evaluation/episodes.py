@@ -15,7 +15,7 @@ EPISODE_DTYPE = np.dtype(
     ]
 )
 
-EVALUATION, VALIDATION, TUNING = range(1, 4)
+EVALUATION, VALIDATION, TUNING, SHIFT, SEARCH = range(1, 6)
 """Independent random streams, so that no seed makes `evaluate` reuse an episode of training."""
 
 

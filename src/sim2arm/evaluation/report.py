@@ -1,74 +1,181 @@
-"""report.json and report.html."""
+"""An evaluation's files, and its summary for the terminal."""
 
 import json
+import math
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
 from sim2arm.control.policy import Policy
+from sim2arm.evaluation.advice import Advice
+from sim2arm.evaluation.comparison import figures
+from sim2arm.evaluation.page import plain, report_page
+from sim2arm.evaluation.statistics import episodes_by_hoeffding, episodes_by_variance
 from sim2arm.evaluation.transfer import Transfer
-from sim2arm.experiment import Experiment
+from sim2arm.experiment import Experiment, with_overrides
+from sim2arm.experiment.writing import experiment_text
 from sim2arm.files import write_atomically
+from sim2arm.tasks.gate import Verdict
+from sim2arm.tasks.scoring import quadratic_reward
 
 FORMAT_VERSION = 1
-REPORT_FILES = ("report.json", "report.html")
+WORST_CASE, SUGGESTED, SUGGESTED_URDF = "worst_case.npz", "suggested.yaml", "suggested.urdf"
+REPORT_FILES = ("report.json", "report.html", "junit.xml", WORST_CASE, SUGGESTED, SUGGESTED_URDF)
+_PRECISION = 0.02  # of J_sim
 
 
-def write_report(
-    policy: Policy, experiment: Experiment, transfer: Transfer, via: str, out: Path
-) -> None:
-    """Write REPORT_FILES to `out`."""
-    gap = transfer.gap
-    report = {
+@dataclass(frozen=True)
+class Evaluation:
+    """Everything that was measured. `findings` holds the analyses, by section of report.json."""
+
+    policy: Policy
+    experiment: Experiment
+    via: str
+    out: Path
+    transfer: Transfer
+    findings: dict[str, Any]
+    advice: Advice
+    clips: list[dict[str, Any]]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the gate holds on both distributions."""
+        return self.transfer.passed
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the gate failed, and what caused it."""
+        return self.transfer.reasons + self.advice.causes
+
+    def command(self, subcommand: str, file: str) -> str:
+        """A command line that takes one of the report's files."""
+        return shlex.join(["sim2arm", subcommand, str(self.out / file)])
+
+
+def write_report(evaluation: Evaluation) -> None:
+    """Write REPORT_FILES. report.json clears a policy for hardware, so it is written last."""
+    out, report = evaluation.out, plain(_report(evaluation))
+    for stale in ("report.json", SUGGESTED, SUGGESTED_URDF):
+        (out / stale).unlink(missing_ok=True)
+    if evaluation.advice.changes:
+        _write_suggested(evaluation)
+    write_atomically(out / "report.html", report_page(evaluation, report))
+    write_atomically(
+        out / "junit.xml", junit(evaluation.transfer.verdicts, evaluation.advice.causes)
+    )
+    write_atomically(out / "report.json", json.dumps(report, indent=1, allow_nan=False))
+
+
+def summary(evaluation: Evaluation) -> str:
+    """The verdict and the main figures, as a few lines of text."""
+    transfer, advice, gap = evaluation.transfer, evaluation.advice, evaluation.transfer.gap
+    lines = ["GO: passed the gate" if transfer.passed else "NO-GO: failed the gate"]
+    for (name, verdict), label in zip(transfer.verdicts.items(), ("J_sim", "J_test"), strict=True):
+        lines.append(
+            f"  {name:8} {verdict.successes}/{verdict.episodes} succeeded, chatter "
+            f"{max(verdict.chatter):.3f} N m, {label} = {transfer.returns[name].mean:.3f}"
+        )
+    lines.append(f"  transfer gap J_test - J_sim = {gap.mean:.3f} [{gap.low:.3f}, {gap.high:.3f}]")
+    lines += evaluation.reasons + advice.actions
+    if advice.changes:
+        lines += [f"  {each}" for each in advice.overrides]
+        lines.append(f"To retrain with these: {evaluation.command('train', SUGGESTED)}")
+    lines += [f"Caution: {caution}" for caution in advice.cautions]
+    return "\n".join([*lines, str(evaluation.out / "report.html")])
+
+
+def junit(verdicts: dict[str, Verdict], causes: list[str]) -> bytes:
+    """JUnit XML with a test case for the gate on each distribution."""
+    failures = sum(not verdict.passed for verdict in verdicts.values())
+    counts = {"tests": str(len(verdicts)), "failures": str(failures), "errors": "0"}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name="sim2arm")
+    for name, verdict in verdicts.items():
+        case = ElementTree.SubElement(suite, "testcase", classname="sim2arm.gate", name=name)
+        if not verdict.passed:
+            failure = ElementTree.SubElement(case, "failure", message="; ".join(verdict.reasons))
+            failure.text = "\n".join([*verdict.reasons, *causes])
+        measured = f"{verdict.successes} of {verdict.episodes} episodes succeeded"
+        ElementTree.SubElement(case, "system-out").text = measured
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+
+
+def write_experiment(experiment: Experiment, path: Path, title: str) -> None:
+    """Write `experiment` as YAML, and its URDF beside it under the same name."""
+    tree, urdf = (
+        experiment.model_dump(mode="json", exclude_defaults=True),
+        path.with_suffix(".urdf"),
+    )
+    write_atomically(urdf, tree["arm"]["urdf"])
+    tree["arm"]["urdf"] = urdf.name
+    write_atomically(path, experiment_text(tree, title))
+
+
+def _report(evaluation: Evaluation) -> dict[str, Any]:
+    transfer, advice, gap = evaluation.transfer, evaluation.advice, evaluation.transfer.gap
+    return {
         "format": "sim2arm report",
         "version": FORMAT_VERSION,
         "passed": transfer.passed,
-        "reasons": transfer.reasons,
+        "reasons": evaluation.reasons,
+        "cautions": advice.cautions,
+        "suggestion": {"actions": advice.actions, "set": advice.overrides},
         "success_rate": transfer.verdicts["test"].success_rate,
         "j_sim": transfer.returns["training"].mean,
         "j_test": transfer.returns["test"].mean,
         "transfer_gap": gap.mean,
         "transfer_gap_interval": [gap.low, gap.high],
-        "via": via,
-        "policy": {"sha256": policy.sha256, "kind": policy.kind},
+        "episodes_needed": _episodes_needed(evaluation.experiment, transfer),
+        "via": evaluation.via,
+        "policy": {"sha256": evaluation.policy.sha256, "kind": evaluation.policy.kind},
+        **evaluation.findings,
         "distributions": {name: _distribution(transfer, name) for name in transfer.outcomes},
-        "experiment": experiment.model_dump(mode="json"),
+        "experiment": evaluation.experiment.model_dump(mode="json"),
     }
-    write_atomically(out / "report.html", "")
-    write_atomically(out / "report.json", json.dumps(report, indent=1, allow_nan=False))
-
-
-def summary(transfer: Transfer) -> str:
-    """The verdict and the main figures, as a few lines of text."""
-    lines = [f"{'PASSED' if transfer.passed else 'FAILED'} the gate", *transfer.reasons]
-    for (name, verdict), label in zip(transfer.verdicts.items(), ("J_sim", "J_test"), strict=True):
-        lines.append(
-            f"{name:8} {verdict.successes}/{verdict.episodes} succeeded, chatter "
-            f"{max(verdict.chatter):.3f} N m, {label} = {transfer.returns[name].mean:.3f}"
-        )
-    gap = transfer.gap
-    lines.append(f"transfer gap J_test - J_sim = {gap.mean:.3f} [{gap.low:.3f}, {gap.high:.3f}]")
-    return "\n".join(lines)
 
 
 def _distribution(transfer: Transfer, name: str) -> dict[str, Any]:
-    verdict, scores, mean = (
-        transfer.verdicts[name],
-        transfer.outcomes[name].scores,
-        transfer.returns[name],
-    )
-    settling_time = float(np.median(scores["settling_time"]))
+    verdict, scores = transfer.verdicts[name], transfer.outcomes[name].scores
     return {
         "passed": verdict.passed,
-        "episodes": verdict.episodes,
+        **figures(scores),
         "successes": verdict.successes,
-        "success_rate": verdict.success_rate,
         "success_interval": verdict.success_interval,
-        "chatter": verdict.chatter,
-        "mean_return": mean.mean,
-        "return_interval": [mean.low, mean.high],
-        "median_final_error": float(np.median(scores["final_error"])),
-        "median_settling_time": settling_time if np.isfinite(settling_time) else None,
-        "returns": scores["return"].tolist(),
+        "limit_reached": scores["limit_reached"].sum(),
+        "diverged": scores["diverged"].sum(),
+        "return_interval": [transfer.returns[name].low, transfer.returns[name].high],
+        "returns": scores["return"],
     }
+
+
+def _episodes_needed(experiment: Experiment, transfer: Transfer) -> dict[str, Any]:
+    arm, confidence = experiment.nominal_arm, experiment.gate.confidence
+    usual = float(f"{_PRECISION * abs(transfer.returns['training'].mean):.1g}")
+    precision = experiment.evaluate.precision or usual or math.inf
+    # A return lies between 0 and that of the greatest distance and torque at every step.
+    width = float(-experiment.task.steps * quadratic_reward(2 * arm.reach, *arm.torque_limit))
+    training, test = (transfer.outcomes[name].scores["return"] for name in ("training", "test"))
+    quantities: dict[str, tuple[np.ndarray, float]] = {
+        "j_test": (test, width),
+        "transfer_gap": (test - training, 2 * width),
+    }
+    return {"precision": precision} | {
+        name: {
+            "by_variance": episodes_by_variance(values, precision, confidence),
+            "by_hoeffding": episodes_by_hoeffding(span, precision, confidence),
+        }
+        for name, (values, span) in quantities.items()
+    }
+
+
+def _write_suggested(evaluation: Evaluation) -> None:
+    """The experiment with the suggested changes, and the very test that the policy failed."""
+    old, overrides = evaluation.experiment, evaluation.advice.overrides
+    test = {"test": old.test_domain.distributions}
+    suggested = with_overrides(old, overrides).model_copy(update=test)
+    write_experiment(suggested, evaluation.out / SUGGESTED, "\n  ".join(["Changed:", *overrides]))

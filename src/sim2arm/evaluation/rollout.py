@@ -1,6 +1,6 @@
 """Running episodes in this process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from sim2arm.tasks.scoring import Trace, score
 BATCH: dict[Engine, int] = {"batched": 512, "pybullet": 20}
 
 
-def follow_goal(policy: Policy, simulator: Simulator, goal: np.ndarray, steps: int) -> Trace:
+Watcher = Callable[[Simulator], None]
+"""Called after each step."""
+
+
+def follow_goal(
+    policy: Policy, simulator: Simulator, goal: np.ndarray, steps: int, watch: Watcher | None = None
+) -> Trace:
     """Drive every arm toward its goal (count, 3) from wherever it and the policy are now."""
     count = simulator.count
     trace = Trace(
@@ -29,14 +35,22 @@ def follow_goal(policy: Policy, simulator: Simulator, goal: np.ndarray, steps: i
             offset = simulator.tip() - goal
             trace.distance[step] = np.sqrt(np.einsum("ij,ij->i", offset, offset))
             trace.limit_reached[step] = simulator.limit_reached
+            if watch:
+                watch(simulator)
     return trace
 
 
-def run_batch(policy: Policy, simulator: Simulator, episodes: np.ndarray, steps: int) -> Trace:
+def run_batch(
+    policy: Policy,
+    simulator: Simulator,
+    episodes: np.ndarray,
+    steps: int,
+    watch: Watcher | None = None,
+) -> Trace:
     """Run one EPISODE_DTYPE record on each of the simulator's arms."""
     simulator.reset(episodes["parameters"], episodes["start"], episodes["seed"])
     policy.reset()
-    trace = follow_goal(policy, simulator, episodes["goal"], steps)
+    trace = follow_goal(policy, simulator, episodes["goal"], steps, watch)
     policy.reset()
     return trace
 

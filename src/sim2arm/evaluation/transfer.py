@@ -3,20 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
-from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.episodes import SHIFT, draw_episodes
+from sim2arm.evaluation.statistics import Estimate, estimate
 from sim2arm.experiment import Experiment
 from sim2arm.tasks.gate import Verdict, judge
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean and its confidence interval."""
-
-    mean: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -56,20 +47,16 @@ class Transfer:
 
 
 def paired_episodes(experiment: Experiment) -> dict[str, np.ndarray]:
-    """The EPISODE_DTYPE records of an evaluation, by distribution."""
-    settings = experiment.evaluate
-    domains = {"training": experiment.training_domain, "test": experiment.test_domain}
-    return {
-        name: draw_episodes(experiment.reach, domain, settings.episodes, settings.seed)
-        for name, domain in domains.items()
-    }
+    """The EPISODE_DTYPE records of an evaluation, by distribution.
 
-
-def estimate(values: np.ndarray, confidence: float) -> Estimate:
-    """The mean of independent values, with Student's interval."""
-    mean, count = float(values.mean()), len(values)
-    spread = float(stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(count))
-    return Estimate(mean, mean - spread, mean + spread)
+    A pair shares its start and goal, which make most of a return's variance. Its arms and its noise
+    are drawn independently, as a real arm's would be.
+    """
+    task, count, seed = experiment.reach, experiment.evaluate.episodes, experiment.evaluate.seed
+    training = draw_episodes(task, experiment.training_domain, count, seed)
+    test = draw_episodes(task, experiment.test_domain, count, seed, SHIFT)
+    test["start"], test["goal"] = training["start"], training["goal"]
+    return {"training": training, "test": test}
 
 
 def assess(experiment: Experiment, outcomes: dict[str, Outcome]) -> Transfer:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Annotated
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +11,7 @@ from pydantic import Field, model_validator
 from sim2arm.arm.dynamics import least_inertia, rigid_body
 from sim2arm.arm.model import Arm, ArmSettings, build_arm
 from sim2arm.errors import InputError
+from sim2arm.experiment.evaluation import EvaluateSettings
 from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.experiment.training import TrainSettings
 from sim2arm.randomization.distribution import Distribution
@@ -24,11 +24,14 @@ _DEFAULT_SUBSTEPS = 5
 _MAX_SUBSTEPS = 1000
 
 
-class EvaluateSettings(Settings):
-    """The `evaluate` section."""
-
-    episodes: Annotated[int, Field(ge=2, le=100_000)] = 1000
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+def stable_substeps(arm: Arm, low: np.ndarray, high: np.ndarray, rate: float) -> int:
+    """Physics steps a period that keep damping and springs stable, between parameter records."""
+    inertia = float(np.min(least_inertia(rigid_body(arm, low))))
+    if inertia <= 0:
+        raise InputError("a link can be drawn with no inertia about its joint")
+    damping, stiffness = high["damping"].max(), high["stiffness"].max()
+    # Half the step at which explicit integration becomes unstable.
+    return math.ceil((damping / inertia + math.sqrt(stiffness / inertia)) / rate)
 
 
 class Experiment(Settings):
@@ -81,7 +84,10 @@ class Experiment(Settings):
     @cached_property
     def substeps(self) -> int:
         """Physics steps in a control period: enough to keep damping and springs stable."""
-        needed = max(map(self._stable_substeps, (self.training_domain, self.test_domain)))
+        needed = max(
+            stable_substeps(self.nominal_arm, domain.low, domain.high, self.task.rate)
+            for domain in (self.training_domain, self.test_domain)
+        )
         allowed = self.task.substeps or _MAX_SUBSTEPS
         if needed > allowed:
             raise InputError(
@@ -89,11 +95,3 @@ class Experiment(Settings):
                 f"needs {needed} physics steps a period, and task.substeps allows {allowed}"
             )
         return self.task.substeps or max(_DEFAULT_SUBSTEPS, needed)
-
-    def _stable_substeps(self, domain: Domain) -> int:
-        inertia = float(np.min(least_inertia(rigid_body(self.nominal_arm, domain.low))))
-        if inertia <= 0:
-            raise InputError("a link can be drawn with no inertia about its joint")
-        damping, stiffness = domain.high["damping"].max(), domain.high["stiffness"].max()
-        # Half the step at which explicit integration becomes unstable.
-        return math.ceil((damping / inertia + math.sqrt(stiffness / inertia)) / self.task.rate)

@@ -81,15 +81,26 @@ def sim(options: Options) -> list[Process]:
     ]
 
 
-def evaluate(options: Options) -> list[Process]:
-    """The evaluator runs episodes on the policy and the simulator, in lockstep."""
-    output = {"out": options.out, "overwrite": options.overwrite}
-    # With a length, the simulator waits for the evaluator.
-    lockstep = {"lockstep": True, "steps": 1, "gui": options.gui, "paced": options.gui}
+def evaluate(options: Options, **evaluator: Any) -> list[Process]:
+    """The evaluator, with the given parameters, runs episodes on the policy and the simulator."""
+    evaluator |= {"out": options.out, "overwrite": options.overwrite}
+    return [
+        *_lockstep(options, options.gui),
+        Process("evaluator_node", options.sources | evaluator),
+    ]
+
+
+def replay(options: Options, case: str) -> list[Process]:
+    """One saved episode, exactly as it ran, at the speed of real time."""
+    return [*_lockstep(options, True), Process("replay_node", options.sources | {"case": case})]
+
+
+def _lockstep(options: Options, paced: bool) -> list[Process]:
+    # With `steps`, the simulator waits until it is told to run.
+    lockstep = {"lockstep": True, "steps": 1, "gui": options.gui, "paced": paced}
     return [
         Process("simulator_node", options.sources | lockstep),
         Process("policy_node", options.sources),
-        Process("evaluator_node", options.sources | output),
     ]
 
 

@@ -36,7 +36,7 @@ class Lockstep:
         if not 1 <= arms <= messages.MAX_ARMS:
             raise InputError(f"arms must be from 1 to {messages.MAX_ARMS}, not {arms}")
         self._arms = min(arms, max(1, _ROWS // experiment.task.steps))
-        self._goals = GoalClient(node, policy)
+        self._goals = GoalClient(node, policy.sha256)
         self._get = node.create_client(GetParameters, "simulator/get_parameters")
         self._set = node.create_client(
             SetParametersAtomically, "simulator/set_parameters_atomically"

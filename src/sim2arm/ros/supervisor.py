@@ -22,7 +22,8 @@ _PR_SET_PDEATHSIG = 1
 def run_graph(processes: Sequence[Process], options: Options) -> int | None:
     """Run until a process ends the graph, and return its status; None if a signal stopped it."""
     import_module("rclpy")  # one clear error, and not a traceback from each child
-    claim_arm(options.namespace).close()  # before a second policy can reach a running arm
+    if any(process.executable == "policy_node" for process in processes):
+        claim_arm(options.namespace).close()  # before a second policy can reach a running arm
     signals: list[int] = []
     previous = {n: signal.signal(n, lambda n, _: signals.append(n)) for n in STOP_SIGNALS}
     running: list[tuple[Process, subprocess.Popen[bytes]]] = []
@@ -49,6 +50,14 @@ def run_graph(processes: Sequence[Process], options: Options) -> int | None:
             _stop(child)
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def run_to_the_end(processes: Sequence[Process], options: Options) -> int:
+    """`run_graph` for a graph that ends by itself: a signal raises KeyboardInterrupt."""
+    status = run_graph(processes, options)
+    if status is None:
+        raise KeyboardInterrupt
+    return status
 
 
 def command(process: Process, namespace: str) -> list[str]:

@@ -1,0 +1,58 @@
+"""A saved episode, with the policy and the experiment that replay it."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sim2arm import archive
+from sim2arm.arm.parameters import PARAMETERS, check_parameters
+from sim2arm.control.policy import Policy
+from sim2arm.control.policy_file import MAX_POLICY_BYTES, save_policy
+from sim2arm.evaluation.episodes import EPISODE_DTYPE
+from sim2arm.experiment import Experiment
+from sim2arm.files import read_limited, write_atomically
+from sim2arm.settings import validate
+
+FORMAT_VERSION = 1
+_MAX_BYTES = 2 * MAX_POLICY_BYTES
+
+
+@dataclass(frozen=True)
+class Case:
+    """One EPISODE_DTYPE record (1,), and the bytes of the policy file that it was found for."""
+
+    experiment: Experiment
+    episode: np.ndarray
+    policy_file: bytes
+
+
+def save_case(policy: Policy, experiment: Experiment, episode: np.ndarray, path: Path) -> None:
+    """Write the EPISODE_DTYPE record `episode` (1,) to `path` atomically."""
+    with tempfile.TemporaryDirectory(prefix="sim2arm-") as folder:
+        save_policy(policy, Path(folder, "policy.npz"))
+        policy_file = np.fromfile(Path(folder, "policy.npz"), np.uint8)
+    header = {
+        "parameters": {name: episode["parameters"][name][0].tolist() for name in PARAMETERS},
+        **{name: episode[name][0].tolist() for name in ("start", "goal", "seed")},
+        "experiment": experiment.model_dump(mode="json"),
+    }
+    write_atomically(path, archive.pack("case", FORMAT_VERSION, header, {"policy": policy_file}))
+
+
+def load_case(path: Path) -> Case:
+    """Load and check a case. A parameter that it does not name is nominal."""
+    content = read_limited(path, "case", _MAX_BYTES)
+    with archive.reading("case", path):
+        header, arrays = archive.unpack(content, "case", FORMAT_VERSION, _MAX_BYTES)
+        experiment = validate(Experiment, header["experiment"], "its experiment")
+        episode = np.zeros(1, EPISODE_DTYPE)
+        episode["parameters"] = experiment.nominal_arm.nominal
+        for name, value in header["parameters"].items():
+            episode["parameters"][name] = value
+        for name in ("start", "goal", "seed"):
+            episode[name] = header[name]
+        check_parameters(episode["parameters"])
+        experiment.reach.check_goal(episode["goal"])
+        return Case(experiment, episode, arrays["policy"].tobytes())

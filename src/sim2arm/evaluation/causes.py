@@ -1,0 +1,64 @@
+"""What the gap, and the failures, are due to: each parameter's Shapley value, by sampling."""
+
+from typing import Any
+
+import numpy as np
+
+from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.control.policy import Policy
+from sim2arm.evaluation.statistics import estimate
+from sim2arm.evaluation.trials import run_trials, sample, went_wrong
+from sim2arm.experiment import Experiment
+from sim2arm.randomization.domain import Domain
+
+_EPISODES = 500
+
+
+def gap_causes(policy: Policy, experiment: Experiment) -> list[dict[str, Any]]:
+    """Each shifted parameter's part of J_test - J_sim, the largest first."""
+    causes = attribute(policy, experiment, experiment.training_domain, experiment.test_domain)
+    return sorted(causes, key=lambda cause: -abs(cause["gap"]))
+
+
+def failure_causes(policy: Policy, experiment: Experiment, failed: str) -> list[dict[str, Any]]:
+    """Each parameter's part of the episodes that go wrong on the distribution `failed`.
+
+    It starts from the training distribution if the policy holds there, else from the nominal arm.
+    """
+    domains = experiment.nominal_domain, experiment.training_domain, experiment.test_domain
+    source, target = {"training": domains[:2], "test": domains[1:], "both": domains[::2]}[failed]
+    causes = attribute(policy, experiment, source, target)
+    return sorted(causes, key=lambda cause: -cause["failures"])
+
+
+def attribute(
+    policy: Policy, experiment: Experiment, source: Domain, target: Domain
+) -> list[dict[str, Any]]:
+    """Turn each episode's arm from `source`'s into `target`'s, one parameter at a time.
+
+    Each episode takes them in its own random order, so that interactions are shared fairly and the
+    parts add up to the whole difference.
+    """
+    before, after = (sample(experiment, domain, _EPISODES) for domain in (source, target))
+    names = [n for n in PARAMETERS if (before["parameters"][n] != after["parameters"][n]).any()]
+    random, rows = np.random.default_rng(experiment.evaluate.seed), np.arange(len(before))
+    turns = random.random((len(names), len(before))).argsort(axis=0)
+    stages = np.repeat(before[None], len(names) + 1, axis=0)
+    for name, turn in zip(names, turns, strict=True):
+        stage, row = np.nonzero(np.arange(len(stages))[:, None] > turn)
+        stages["parameters"][name][stage, row] = after["parameters"][name][row]
+    scores = run_trials(policy, experiment, stages)
+    wrong = went_wrong(experiment, scores)
+    gaps, failures = np.diff(scores["return"], axis=0), np.diff(wrong.astype(float), axis=0)
+    causes = []
+    for name, turn in zip(names, turns, strict=True):
+        gap = estimate(gaps[turn, rows], experiment.gate.confidence)
+        causes.append(
+            {
+                "parameter": name,
+                "gap": gap.mean,
+                "gap_interval": [gap.low, gap.high],
+                "failures": float(failures[turn, rows].mean()),
+            }
+        )
+    return causes

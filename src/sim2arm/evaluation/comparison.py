@@ -1,0 +1,55 @@
+"""Other controllers on the same PyBullet episodes as the policy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sim2arm.control.policy import Policy
+from sim2arm.control.policy_file import load_policy
+from sim2arm.errors import InputError
+from sim2arm.evaluation.gain_search import tune_baseline
+from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.transfer import paired_episodes
+from sim2arm.experiment import Experiment
+from sim2arm.tasks.gate import chatter
+
+COMPARED_EPISODES = 200  # the first of each distribution
+
+
+def load_rivals(paths: Iterable[str], experiment: Experiment) -> dict[str, Policy]:
+    """Policies that can run in `experiment`, by their path."""
+    rivals = {}
+    for path in paths:
+        rival = rivals[path if path.endswith(".npz") else f"{path} (file)"] = load_policy(path)
+        if (rival.joint_names, rival.period) != (
+            experiment.nominal_arm.joint_names,
+            experiment.reach.period,
+        ):
+            raise InputError(f"the policy {path} is for other joints, or another control rate")
+    return rivals
+
+
+def figures(scores: np.ndarray) -> dict[str, Any]:
+    """What is compared, in SI units, of SCORE_DTYPE records."""
+    return {
+        "episodes": len(scores),
+        "success_rate": scores["success"].mean(),
+        "median_settling_time": np.median(scores["settling_time"]),
+        "median_final_error": np.median(scores["final_error"]),
+        "effort": scores["effort"].mean(),
+        "chatter": chatter(scores),
+        "mean_return": scores["return"].mean(),
+    }
+
+
+def compare(controller: Policy | str, experiment: Experiment) -> dict[str, Any]:
+    """`figures` by distribution, of a policy or of a kind of baseline, which is tuned first."""
+    if isinstance(controller, str):
+        controller = tune_baseline(experiment, controller)
+    return {
+        name: figures(
+            run_episodes(controller, experiment, episodes[:COMPARED_EPISODES], "pybullet")
+        )
+        for name, episodes in paired_episodes(experiment).items()
+    }

@@ -1,0 +1,133 @@
+"""The real gap: goals measured on an arm, against what the simulator predicts for them."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2arm.control.policy import Policy
+from sim2arm.evaluation.clips import clip
+from sim2arm.evaluation.comparison import figures
+from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.page import error_chart, plain, render
+from sim2arm.evaluation.report import junit
+from sim2arm.evaluation.rollout import trace_episodes
+from sim2arm.evaluation.search import severity
+from sim2arm.evaluation.statistics import estimate
+from sim2arm.evaluation.trials import allowed_chatter
+from sim2arm.experiment import Experiment
+from sim2arm.files import write_atomically
+from sim2arm.tasks.gate import judge
+from sim2arm.tasks.scoring import Trace, score
+
+FORMAT_VERSION = 1
+_PREDICTIONS = 10  # arms drawn for each goal
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One goal on the arm, from wherever the last one left it."""
+
+    goal: np.ndarray  # (3,)
+    start: np.ndarray  # (2,), rad
+    position: np.ndarray  # (steps, 2), rad after each step
+    trace: Trace  # of one episode
+
+
+@dataclass(frozen=True)
+class Session:
+    """What ran. `tip_topic` is empty where the encoders placed the tip."""
+
+    arm: str  # in words, such as "emulated motors"
+    tip_topic: str
+    attempts: list[Attempt]
+    ended_by: str  # empty if every goal ran
+
+
+def report_real_gap(
+    policy: Policy, experiment: Experiment, session: Session, out: Path
+) -> dict[str, Any]:
+    """Predict the session's goals, write the report's files, and return report.json's contents."""
+    task, attempts = experiment.reach, session.attempts
+    measured = np.concatenate([score(task, attempt.trace) for attempt in attempts])
+    count = len(attempts) * _PREDICTIONS
+    episodes = draw_episodes(task, experiment.training_domain, count, experiment.evaluate.seed)
+    episodes["start"] = np.repeat([attempt.start for attempt in attempts], _PREDICTIONS, axis=0)
+    episodes["goal"] = np.repeat([attempt.goal for attempt in attempts], _PREDICTIONS, axis=0)
+    traces = list(trace_episodes(policy, experiment, "pybullet", episodes))
+    predicted = np.concatenate([score(task, trace) for trace in traces])
+    expected = predicted["return"].reshape(len(attempts), -1).mean(axis=1)
+    gaps = measured["return"] - expected
+    gap = estimate(gaps, experiment.gate.confidence) if len(gaps) > 1 else None
+    verdict = replace(
+        judge(task, experiment.gate, measured), reasons=_reasons(experiment, session, measured)
+    )
+    # It holds no experiment, so it can never clear a policy for hardware.
+    report = {
+        "format": "sim2arm hardware report",
+        "version": FORMAT_VERSION,
+        "passed": verdict.passed,
+        "reasons": verdict.reasons,
+        "arm": session.arm,
+        "tip_source": session.tip_topic or "encoders",
+        "tip_note": f"The tip was measured from outside, on {session.tip_topic}."
+        if session.tip_topic
+        else "The tip was measured by the encoders, which do not show flex, backlash, or a wrong "
+        "link length or zero.",
+        "successes": verdict.successes,
+        "success_rate": verdict.success_rate,
+        "success_interval": verdict.success_interval,
+        "j_sim": expected.mean(),
+        "j_real": measured["return"].mean(),
+        "transfer_gap": gaps.mean(),
+        "transfer_gap_interval": gap and [gap.low, gap.high],
+        "measured": figures(measured),
+        "predicted": figures(predicted),
+        "goals": [
+            {"goal": attempt.goal, "start": attempt.start, "predicted_return": mean}
+            | {name: scored[name] for name in ("return", "success", "hold_error")}
+            for attempt, scored, mean in zip(attempts, measured, expected, strict=True)
+        ],
+        "policy": {"sha256": policy.sha256, "kind": policy.kind},
+    }
+    report, length = plain(report), task.arm.nominal["length"]
+    shown = {"First goal": attempts[0], "Worst goal": attempts[severity(task, measured).argmax()]}
+    clips = [clip(task, title, a.position, a.goal, a.trace, length) for title, a in shown.items()]
+    distances = {
+        "training": np.hstack([trace.distance for trace in traces]),
+        "test": np.hstack([attempt.trace.distance for attempt in attempts]),
+    }
+    page = render(
+        "real.html", experiment, clips, report=report, errors=error_chart(task, distances)
+    )
+    write_atomically(out / "report.html", page)
+    write_atomically(out / "junit.xml", junit({"hardware": verdict}, []))
+    write_atomically(out / "report.json", json.dumps(report, indent=1, allow_nan=False))
+    return report
+
+
+def real_summary(report: dict[str, Any], out: Path) -> str:
+    """The result of `report_real_gap` as a few lines of text."""
+    lines = [f"{'GO' if report['passed'] else 'NO-GO'} on {report['arm']}"]
+    for name in ("measured", "predicted"):
+        row = report[name]
+        lines.append(
+            f"  {name:9} {row['success_rate']:.0%} of {row['episodes']} succeeded, chatter "
+            f"{max(row['chatter']):.3f} N m, J = {row['mean_return']:.3f}"
+        )
+    lines.append(f"  real gap J_real - J_sim = {report['transfer_gap']:.3f}")
+    return "\n".join([*lines, *report["reasons"], report["tip_note"], str(out / "report.html")])
+
+
+def _reasons(experiment: Experiment, session: Session, scores: np.ndarray) -> tuple[str, ...]:
+    """A few goals cannot give a tight interval, so the success rate itself is judged."""
+    reasons, gate = [session.ended_by] if session.ended_by else [], experiment.gate
+    if scores["success"].mean() < gate.success_rate:
+        reasons.append(f"The gate needs {gate.success_rate:.0%} of the goals to succeed.")
+    chatters = figures(scores)["chatter"], allowed_chatter(experiment)
+    for name, value, limit in zip(experiment.nominal_arm.joint_names, *chatters, strict=True):
+        if value > limit:
+            reasons.append(f"Joint {name!r} chatters by {value:.3g} N m, over {limit:.3g}.")
+    return tuple(reasons)

@@ -1,0 +1,156 @@
+"""Giving a running arm one goal after another, and measuring what it does.
+
+It never enables the arm, resets it or sends it torque.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PointStamped
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+
+from sim2arm.control.policy import Policy
+from sim2arm.errors import InputError, RunError
+from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.real_gap import Attempt, Session
+from sim2arm.experiment import Experiment
+from sim2arm.ros import messages
+from sim2arm.ros.client_node import ClientNode
+from sim2arm.ros.goal_client import GoalClient
+from sim2arm.ros.messages import JointReader, Taken
+from sim2arm.tasks.scoring import Trace
+
+_MAX_GOALS = 10_000
+_MAX_RATE = 2000  # Hz of a topic, which sizes its buffer
+_OLDEST_TIP = 250_000_000  # ns
+_QOS = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+Samples = deque[tuple[int, list[float]]]
+"""When each was sent, in ns, and its values."""
+
+
+class RealArm:
+    """It declares the node's `goals` and `tip_topic` parameters."""
+
+    def __init__(self, node: ClientNode, policy: Policy, experiment: Experiment) -> None:
+        self._node, self._experiment, self._task = node, experiment, experiment.reach
+        self._count = node.setting("goals", 20, "how many goals to give the arm")
+        if not 1 <= self._count <= _MAX_GOALS:
+            raise InputError(f"goals must be from 1 to {_MAX_GOALS:,}, not {self._count}")
+        self._tip_topic = node.setting("tip_topic", "", "a PointStamped that measures the tip")
+        self._goals = GoalClient(node, policy.sha256)
+        size = int(_MAX_RATE * (self._task.steps * self._task.period + 5))
+        self._states: Samples = deque(maxlen=size)
+        self._torques: Samples = deque(maxlen=size)
+        self._tips: Samples = deque(maxlen=size)
+        self._enabled, self._status = False, ""
+        node.listen(
+            JointState,
+            messages.JOINT_STATES,
+            self._keep(self._states, "position", "velocity"),
+            _QOS,
+        )
+        node.listen(JointState, messages.TORQUE_COMMAND, self._keep(self._torques, "effort"), _QOS)
+        node.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, _QOS)
+        if self._tip_topic:
+            node.listen(PointStamped, self._tip_topic, self._on_tips, _QOS)
+
+    def run(self, on_progress: Callable[[float], None]) -> Session:
+        """Run the goals. A fault or a signal ends them early, and keeps those that ran."""
+        node, experiment = self._node, self._experiment
+        node.wait_for("the hardware node", lambda: self._status)
+        if not node.spin_unless_stopped(lambda: self._enabled, node.timeout):
+            raise RunError(f"the arm is not enabled ({self._status}): `sim2arm send enable`")
+        node.wait_for("the policy node", lambda: self._states and self._torques)
+        if self._tip_topic:
+            node.wait_for(f"the sender of {self._tip_topic}", lambda: self._tips)
+        emulated = ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
+        seed, attempts, ended_by = experiment.evaluate.seed, [], ""
+        try:
+            for goal in draw_episodes(self._task, experiment.nominal_domain, self._count, seed)[
+                "goal"
+            ]:
+                attempts.append(self._attempt(goal))
+                if not self._enabled:
+                    ended_by = f"The arm stopped during goal {len(attempts)}: {self._status}"
+                    break
+                on_progress(len(attempts) / self._count)
+        except (RunError, KeyboardInterrupt) as error:
+            if not attempts:
+                raise
+            ended_by = f"Only {len(attempts)} goals ran: {str(error) or 'interrupted'}."
+        arm = "emulated motors" if emulated else "the real arm"
+        return Session(arm, self._tip_topic, attempts, ended_by)
+
+    def _attempt(self, goal: np.ndarray) -> Attempt:
+        node, task = self._node, self._task
+        self._goals.send(goal[None])
+        began, duration = self._goals.accepted_at, task.steps * task.period
+
+        def is_over() -> bool:
+            torques, steps = self._torques, task.steps
+            return not self._enabled or (len(torques) > steps and torques[-1 - steps][0] > began)
+
+        if not node.spin_unless_stopped(is_over, duration + node.timeout):
+            raise RunError("the hardware node or the policy node has stopped")
+        if self._enabled:
+            self._goals.check_undisturbed()
+        # A step runs from one command to the next. One that was cut short repeats its last step.
+        sent, torque = map(np.array, zip(*self._torques, strict=True))
+        steps = np.searchsorted(sent, began) + np.arange(task.steps + 1)
+        steps = np.minimum(steps, len(sent) - 1)
+        state = _latest(self._states, sent[steps])[1]
+        position, velocity = state[1:, :2], state[1:, 2:]
+        tip = task.tip(position)
+        if self._tip_topic:
+            seen, tip = _latest(self._tips, sent[steps[1:]])
+            if (sent[steps[1:]] - seen).max() > _OLDEST_TIP:
+                raise RunError(f"the tip on {self._tip_topic} was more than 0.25 s old")
+        arm = task.arm
+        outside = (
+            (position <= arm.lower) | (position >= arm.upper) | (abs(velocity) >= arm.speed_limit)
+        )
+        limited = outside.any(axis=1) | (not self._enabled)
+        distance = np.linalg.norm(tip - goal, axis=1)
+        trace = Trace(distance[:, None], torque[steps[:-1], None], limited[:, None])
+        return Attempt(goal, state[0, :2], position, trace)
+
+    def _keep(self, samples: Samples, *fields: str) -> Callable[[Taken], None]:
+        reader = JointReader(self._task.arm.joint_names)
+
+        def keep(taken: Taken) -> None:
+            for message, sent in taken:
+                if reader.matches(message):
+                    picked = [reader.pick(getattr(message, field)) for field in fields]
+                    samples.append((sent, [value for pair in picked for value in pair]))
+
+        return keep
+
+    def _on_tips(self, taken: Taken) -> None:
+        root = self._task.arm.root_frame
+        for message, _ in taken:
+            if message.header.frame_id.lstrip("/") not in ("", root):
+                frame = f"{message.header.frame_id!r:.80}"
+                raise InputError(f"the tip on {self._tip_topic} is in {frame}, not in {root!r}")
+            point = [message.point.x, message.point.y, message.point.z]
+            if np.isfinite(point).all():  # a tracker sends NaN while it has lost the marker
+                self._tips.append((time.time_ns(), point))  # its computer's clock may differ
+
+    def _on_diagnostics(self, taken: Taken) -> None:
+        name = f"{self._node.get_namespace().rstrip('/')}/hardware"
+        for status in (each for message, _ in taken for each in message.status):
+            if status.name == name:
+                values = {pair.key: pair.value for pair in status.values}
+                self._enabled, self._status = values.get("enabled") == "True", status.message
+
+
+def _latest(samples: Samples, instants: np.ndarray) -> tuple[Any, Any]:
+    """The times and values of the newest sample at each instant."""
+    times, values = map(np.array, zip(*samples, strict=True))
+    rows = np.maximum(np.searchsorted(times, instants, "right") - 1, 0)
+    return times[rows], values[rows]

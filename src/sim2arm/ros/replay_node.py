@@ -1,0 +1,29 @@
+"""Plays one saved episode on the simulator and policy nodes."""
+
+from pathlib import Path
+
+from sim2arm.evaluation.case_file import load_case
+from sim2arm.evaluation.clips import outcome
+from sim2arm.ros.client_node import ClientNode
+from sim2arm.ros.lockstep import Lockstep
+from sim2arm.ros.main import run_node
+from sim2arm.tasks.scoring import score
+
+
+class ReplayNode(ClientNode):
+    """Runs once, and says how the episode ended."""
+
+    def __init__(self) -> None:
+        super().__init__("replay")
+        policy, experiment = self.load_policy()
+        self._case = load_case(Path(self.setting("case", "", "a worst_case.npz")))
+        self._lockstep = Lockstep(self, policy, experiment)
+
+    def run(self) -> int:
+        for trace in self._lockstep(self._case.episode):
+            print(outcome(score(self._case.experiment.reach, trace)[0]), flush=True)
+        return 0
+
+
+if __name__ == "__main__":
+    run_node("replay_node", ReplayNode)

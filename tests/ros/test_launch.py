@@ -1,0 +1,83 @@
+"""The launch files, under upstream's `ros2 launch`, after a `colcon build`."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ros_harness import PATIENCE, Probe
+
+# Without ROS, the checkout's own launch/ folder imports as an empty `launch`.
+for module in ("launch.actions", "launch_ros", "ros2launch", "colcon_ros"):
+    pytest.importorskip(module, reason="ros2 launch or colcon is not installed")
+
+from diagnostic_msgs.msg import DiagnosticStatus  # noqa: E402
+from geometry_msgs.msg import Point, PointStamped  # noqa: E402
+from std_srvs.srv import SetBool  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+QUICK = "set:=evaluate.episodes=10 evaluate.analyses=[] test.mass={uniform: [1, 1.1], factor: true}"
+
+
+@pytest.fixture(scope="module")
+def ros2(tmp_path_factory):
+    """The start of a command line that runs `ros2` in a built and sourced workspace."""
+    workspace = tmp_path_factory.mktemp("workspace")
+    ignored = shutil.ignore_patterns(".*", "build", "install", "log", "runs", "*.egg-info")
+    shutil.copytree(ROOT, workspace / "src/sim2arm", symlinks=True, ignore=ignored)
+    subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=workspace, check=True)
+    script = f'. {workspace}/install/local_setup.sh && PATH="$0:$PATH" exec ros2 "$@"'
+    return ["sh", "-c", script, str(Path(sys.executable).parent)]
+
+
+def launch(probe, ros2, name, *arguments, **options):
+    command = ["launch", "sim2arm", f"{name}.launch.py", f"namespace:={probe.namespace}"]
+    return probe.spawn([*ros2, *command, *arguments], stdin=subprocess.PIPE, **options)
+
+
+def test_evaluate_writes_the_report_and_exits(ros2, tmp_path):
+    with Probe() as probe:
+        passing = f"{QUICK} gate.success_rate=0.5"
+        child = launch(probe, ros2, "evaluate", "out:=my run", passing, cwd=tmp_path)
+        assert child.wait(PATIENCE) == 0
+    report = json.loads((tmp_path / "my run/report.json").read_text())
+    assert report["passed"] and report["distributions"]["test"]["episodes"] == 10
+    assert "Traceback" not in child.output
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"), [(QUICK, "too few episodes"), ("policy:=absent.npz", "absent.npz")]
+)
+def test_a_failure_ends_the_launch_with_an_error(ros2, tmp_path, argument, cause):
+    with Probe() as probe:
+        child = launch(probe, ros2, "evaluate", argument, cwd=tmp_path)
+        assert child.wait(PATIENCE) != 0
+        assert cause in child.output
+        probe.until(lambda: not probe.node.count_publishers("torque_command"))
+
+
+def test_hardware_needs_a_report(ros2, tmp_path):
+    with Probe() as probe:
+        child = launch(probe, ros2, "hardware", cwd=tmp_path)
+        assert child.wait(PATIENCE) != 0 and "a real arm needs a policy" in child.output
+
+
+@pytest.mark.parametrize(("name", "nodes"), [("sim", 2), ("hil", 3)])
+def test_the_arm_reaches_a_goal_and_stops_cleanly(ros2, tmp_path, name, nodes):
+    with Probe() as probe:
+        patient = "set:=hardware.timeout=0.5"
+        child = launch(probe, ros2, name, patient, cwd=tmp_path, start_new_session=True)
+        probe.until(lambda: probe.call(SetBool, "enable", data=True).success)
+        statuses = probe.collect(DiagnosticStatus, "goal_status")
+        goals = probe.publisher(PointStamped, "goal")
+        goal = PointStamped(point=Point(x=0.4, y=0.4))
+        probe.until(lambda: statuses, lambda: goals.publish(goal))
+        probe.until(lambda: statuses[-1].name == "reached")
+        os.killpg(child.pid, signal.SIGINT)  # as Ctrl-C does
+        assert child.wait(PATIENCE) == 0
+    assert child.output.count("finished cleanly") == nodes
+    assert "Traceback" not in child.output
