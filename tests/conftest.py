@@ -9,3 +9,12 @@ os.environ["ROS_DOMAIN_ID"] = str(70 + os.getpid() % 30)
 os.environ.pop("SIM2ARM_NETWORK", None)
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(_variable, "1")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--arm",
+        metavar="DIR",
+        help="MOVE THE REAL ARM in tests/hardware/test_arm.py; DIR holds policy.npz, report.json "
+        "and, if the wiring is not in the policy, experiment.yaml",
+    )

@@ -13,6 +13,7 @@ from sim2arm.hardware.link import Link, State
 SINK_SPEED = 0.4  # rad/s
 _REST_TIME, _BLIND_TIME, _PARK_TIME = 0.3, 1.0, 14.0  # s; a launcher waits for 15
 _MAX_STEPS, _ABSURD = 100, 1e3  # of a forecast, and the rad/s at which it gives up
+_QUIET = 0.2  # of the gain, at rest
 _REST_ANGLE = 0.005  # rad, beyond the sensor's noise and step
 
 
@@ -28,9 +29,12 @@ class Brake:
         self.link, self.envelope, self.response = link, link.envelope, response
         most = self.envelope.most
         self._rest_angle = _REST_ANGLE + 8 * most["position_noise"] + 2 * most["encoder_resolution"]
+        self._noise = 8 * most["velocity_noise"] + 1e-9
         self.at_rest = False
         self.support = np.zeros(2)  # N m against gravity
         self._extra = np.zeros(2)  # N m of support beyond the nominal arm's weight
+        if response and link.state:  # an arm with more inertia is about as much heavier
+            self._extra = (min(response[1:]) - 1) * abs(self.envelope.weight(link.state.position))
         self._rest: State | None = None
         self._frozen: tuple[int, float] | None = None
         self._time = link.driver.now()
@@ -60,7 +64,9 @@ class Brake:
         gain = envelope.brake_rate(self.response) * inertia
         if envelope.hangs:
             self._adjust_support(state, gain * envelope.brake_rate(self.response) / 2 * elapsed)
-        wanted = (self.support - gain @ state.velocity).tolist()
+        # Near rest the velocity is mostly noise, which full gain would turn into a buzz.
+        share = min(max(*abs(state.velocity) / self._noise, _QUIET), 1.0)
+        wanted = (self.support - share * gain @ state.velocity).tolist()
         torque = np.array(
             _nearest_allowed(wanted, inertia.take([0, 1, 3]).tolist(), limit.tolist())
         )

@@ -9,12 +9,14 @@ import can
 
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment import Experiment
+from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.hardware.cubemars import DISABLE, ENABLE, Command, Reply, codecs
 from sim2arm.hardware.driver import Driver, Pair, Reading
 
 _SEND_TIMEOUT, _ANSWER_TIMEOUT, _NAP, _REOPEN_INTERVAL = 0.001, 0.002, 0.0002, 0.2  # s
 _MAX_FRAMES = 2000  # in one read, so that a flooded bus cannot hold the loop
 _QUIET = 4  # empty reads that show that nothing is left: an adapter's acknowledgement is one too
+_PAIRING = 0.015  # s by which the two replies of one reading may differ
 _LISTEN = 0.2  # s before the first frame, to hear whether the bus is in use
 _NOTHING = (0.0, 0.0)
 _OPTIONS: dict[str, dict[str, Any]] = {"slcan": {"sleep_after_open": 0, "timeout": 0}}
@@ -37,9 +39,9 @@ class CubeMarsDriver(Driver):
                 f"the arm's torque limits, {efforts.tolist()} N m, are over the motors' "
                 f"hardware.cubemars.torque_range, {list(motors.torque_range)}"
             )
-        self.address = f"motors {sorted(motors.ids)} on {Path('/dev', motors.channel).resolve()}"
         self._codecs = codecs(motors)
         self._replies: dict[int, Reply] = {}  # by joint, since the last reading
+        self._paired_from = 0.0  # when the reply came that waits for the other motor's
         self._unanswered: set[int] = set()
         self._sent_at, self._opened_at = 0.0, -_REOPEN_INTERVAL
         self._overheard, self._listen_until = False, self.now() + _LISTEN
@@ -49,8 +51,17 @@ class CubeMarsDriver(Driver):
         if self._bus is None:
             raise InputError(f"{self.trouble}. See hardware.driver and hardware.cubemars")
 
+    @classmethod
+    def address(cls, settings: HardwareSettings) -> str:
+        motors = settings.cubemars
+        if motors.interface == "socketcan":  # the one kind of bus that programs can share
+            return f"motors {sorted(motors.ids)} on {motors.channel}"
+        return str(Path("/dev", motors.channel).resolve())
+
     def read(self) -> list[Reading]:
         self._receive()
+        if self.now() - self._paired_from > _PAIRING and len(self._replies) == 1:
+            self._replies.clear()
         if len(self._replies) < 2:
             if self._bus is not None:
                 silent = [str(m) for j, m in enumerate(self._motors.ids) if j not in self._replies]
@@ -136,5 +147,7 @@ class CubeMarsDriver(Driver):
                 continue
             if 6 <= len(message.data) <= 8 and message.data[0] in self._motors.ids:
                 joint = self._motors.ids.index(message.data[0])
+                if 1 - joint not in self._replies:
+                    self._paired_from = self.now()
                 self._replies[joint] = self._codecs[joint].unpack_reply(bytes(message.data))
                 self._unanswered.discard(joint)

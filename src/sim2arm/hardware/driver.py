@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
+import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from sim2arm.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
+    from sim2arm.experiment.hardware import HardwareSettings
 
 Pair = Sequence[float]
 """One value a joint, the first joint first."""
 
 ENTRY_POINTS = "sim2arm.drivers"
+_HANDOVER = 5.0  # s to wait for the last run's watchdog to finish
 _SHIPPED = {
     "cubemars": "sim2arm.hardware.cubemars_driver:CubeMarsDriver",
     "ros2_control": "sim2arm.ros.hardware_topics:Ros2ControlDriver",
@@ -39,8 +44,8 @@ class Driver(ABC):
     The watchdog opens a second instance in its own process, so opening must move nothing.
     """
 
-    address: str = ""
-    """Names the connection. Only one program at a time drives each address."""
+    claim: socket.socket | None = None
+    """Held for as long as this program is the one that drives the address."""
     trouble: str = ""
     """Why no readings come, if the driver knows."""
     damps: bool = False
@@ -48,6 +53,11 @@ class Driver(ABC):
 
     def __init__(self, experiment: Experiment) -> None:
         self.settings = experiment.hardware
+
+    @classmethod
+    def address(cls, settings: HardwareSettings) -> str | None:
+        """Names the connection, which one program at a time may open. None if it is simulated."""
+        return f"{settings.driver} {settings.options}"
 
     @abstractmethod
     def read(self) -> list[Reading]:
@@ -100,4 +110,22 @@ def driver_class(name: str) -> type[Driver]:
 
 def open_driver(experiment: Experiment) -> Driver:
     """Connect to the arm that `experiment.hardware` describes."""
-    return driver_class(experiment.hardware.driver)(experiment)
+    kind = driver_class(experiment.hardware.driver)
+    # First, because merely opening and closing a serial adapter cuts off whoever is using it.
+    address = kind.address(experiment.hardware)
+    claim = None if address is None else _claim(address)
+    driver = kind(experiment)
+    driver.claim = claim
+    return driver
+
+
+def _claim(address: str) -> socket.socket:
+    claim = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    deadline = time.monotonic() + _HANDOVER
+    while time.monotonic() < deadline:
+        with suppress(OSError):  # an abstract name: even a killed process leaves no trace
+            claim.bind(f"\0sim2arm-driver-{hashlib.sha256(address.encode()).hexdigest()}")
+            return claim
+        time.sleep(0.05)
+    claim.close()
+    raise InputError(f"another sim2arm command is driving or parking this arm ({address})")

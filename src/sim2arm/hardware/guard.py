@@ -133,7 +133,7 @@ class Guard:
         absorbed += 2 * (most["stiffness"] * abs(state.position))
         excess = np.sign(push) * np.maximum(abs(push) - absorbed, 0.0)
         history.append((state.arrival, excess.tolist(), state.velocity.tolist()))
-        # The short window finds frozen readings at once, and the long one sees through noise.
+        # The short window is for exact repeats only: one late command could fill it.
         windows = 0.7 * envelope.timeout, 4 * envelope.timeout
         delay = envelope.reaction(response)
         while len(history) > 1 and history[1][0] < state.arrival - windows[1] - delay:
@@ -149,6 +149,8 @@ class Guard:
                 if least <= 0 or len(speeds) < 2:
                     break
                 change = [max(column) - min(column) for column in zip(*speeds, strict=True)]
+                if window == windows[0] and change[joint]:
+                    continue
                 momentum = abs(envelope.inertia(state.position)[joint]) @ change
                 if least * window > 2 * max(response[1:]) * momentum:
                     raise Stuck(

@@ -13,7 +13,8 @@ from sim2arm.hardware.velocity import VelocityEstimator
 _JUMP = 0.1  # rad that a reading may differ from what the speeds explain
 _CREEP = 0.1  # rad/s that a resting joint may report
 _LOST_TRAVEL = 0.01  # rad that the velocity may claim while the position stays the same
-_DRIFT = 0.002  # a reading: how quickly a longer transit becomes the usual one
+_DRIFT = 0.01  # a reading: how quickly a longer transit becomes the usual one
+_LASTING = 0.5  # s after which late readings are no backlog
 _NONE = np.zeros(2)
 
 
@@ -37,12 +38,13 @@ class Link:
         self.state: State | None = None
         self.count = 0  # of accepted readings
         self.torque, self.damping = _NONE, _NONE  # as last sent
-        self.jump: str | None = None  # latched: the angles can no longer be trusted
+        self.jump: str | None = None  # latched: the readings cannot be trusted until a preflight
         self._suspect: State | None = None
         self._stamp: float | None = None
         self._errors: deque[str | None] = deque([None, None], maxlen=2)
         self._rejected = ""
         self._estimator = VelocityEstimator(1.4 * envelope.period)
+        self._late_since = math.inf
         self._transit = math.inf  # from the stamps' clock to ours, at the quickest
         self._moved_at, self._claimed = [0.0, 0.0], [0.0, 0.0]
         self._acceleration = float(envelope.arm.torque_limit.sum()) / envelope.least_inertia
@@ -116,9 +118,8 @@ class Link:
         last = self.state
         velocity = self._sign * reading.velocity if measured else last.velocity if last else _NONE
         transit = now - reading.stamp
-        if not self._transit < transit < self._transit + self.envelope.timeout:
-            self._transit = transit
-        self._transit += _DRIFT * (transit - self._transit)
+        if self._is_late(transit, now):
+            return
         state = State(now, reading.stamp + self._transit, position, velocity)
         if (
             last
@@ -137,6 +138,20 @@ class Link:
                 self._claimed[joint] += speed * (now - last.arrival)
         self.state, self._suspect, self._rejected = state, None, ""
         self.count += 1
+
+    def _is_late(self, transit: float, now: float) -> bool:
+        """Tell a backlog from fresh readings, whichever clock stamps them."""
+        late = transit - self._transit
+        if late > self.envelope.timeout:
+            self._late_since = min(self._late_since, now)
+            self._rejected = f"its readings come {1000 * late:.0f} ms later than they did"
+            if now - self._late_since < _LASTING + self.envelope.timeout:
+                return True
+            # A clock was set, or the link has slowed. Only preflight can tell which.
+            self.jump, self._transit = self._rejected, transit
+        self._late_since = math.inf
+        self._transit = min(transit, self._transit + _DRIFT * abs(transit - self._transit))
+        return False
 
     def _plausible(self, last: State, state: State) -> bool:
         """Hold back one reading that does not follow from the last. A second one is no glitch."""

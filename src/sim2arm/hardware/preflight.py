@@ -11,20 +11,20 @@ import numpy as np
 
 from sim2arm.hardware.envelope import Fault, within
 from sim2arm.hardware.findings import (
-    BUILT_IN_GRAVITY,
     Findings,
     check_wiring,
     measure,
     way_to_coupling,
 )
+from sim2arm.hardware.hover import HEIGHT, Hover
 from sim2arm.hardware.link import Link
-from sim2arm.hardware.pulse_fit import PulseFit, Trial
+from sim2arm.hardware.pulse_fit import PulseFit
 
 TORQUE_SHARE = 0.3  # of the peak limit, beside the support against gravity
-_WARNING, _LIFT_TIME, _MOVE_TIME, _PAUSE = 0.5, 1.5, 1.5, 0.08  # s
+_WARNING, _SETTLE_TIME, _MOVE_TIME, _PAUSE = 0.5, 1.0, 1.5, 0.08  # s
 _NUDGE, _WIDTH, _SLOW = 0.08, 0.14, 0.3  # s: how long a pulse of each kind lasts
 _SWING, _STRAY = 0.07, 0.5  # rad: what a burst aims at, and what ends the test
-_LIFTED, _RESTLESS, _STIRRED = 0.02, 0.1, 0.004  # rad
+_RESTLESS, _STIRRED = 0.1, 0.004  # rad
 _PACE = 4.0  # rad/s: an arm with a lower speed limit gets smaller and slower swings
 _MAX_BURSTS = 12  # of a kind
 _OUT_AND_BACK = (1.0, -1.0, -1.0, 1.0)
@@ -36,15 +36,10 @@ class Preflight:
     def __init__(self, link: Link) -> None:
         self._link, self._driver, self._envelope = link, link.driver, link.envelope
         envelope, arm = link.envelope, link.envelope.arm
-        self._home = link.checked(self._driver.now()).position
-        weight = envelope.weight(self._home)
-        # An arm that was limp needs support only where more than friction has held it.
-        loaded = abs(weight) > 2 * envelope.most["friction"] + 0.03 * envelope.usual_torque
-        self._weight, self._support = np.where(loaded, weight, 0.0), np.zeros(2)
+        state = link.checked(self._driver.now())
+        self._home, self._hover = state.position, Hover(envelope, state)
         above, below = arm.upper - self._home, self._home - arm.lower
-        open_side = np.where(above < np.minimum(below, _STRAY), -1.0, 1.0)
-        lifts = loaded & (np.minimum(above, below) > 2 * _SWING)
-        self._direction = np.where(lifts, np.sign(weight), open_side)
+        self._direction = np.where(above < np.minimum(below, _STRAY), -1.0, 1.0)
         self._cap = np.minimum(TORQUE_SHARE * arm.torque_limit, envelope.torque_limit)
         self._slower = math.sqrt(max(_PACE / envelope.speed.min(), 1.0))
         self._aim = _SWING / self._slower
@@ -61,26 +56,40 @@ class Preflight:
             f"preflight: stand clear. For a few seconds, pulses of up to {self._cap.max():.2g} N m "
             f"move the joints a few degrees and back: {' and '.join(ways)}"
         )
+        if self._hover.loaded.any():
+            self.announcement += f". First, the arm rises by {HEIGHT:g} rad"
         if self._elbow_move:
             self.announcement += f". Also, {arm.joint_names[1]} turns by {self._elbow_move:.1f} rad"
 
     def run(self) -> Generator[np.ndarray, None, Findings]:
         """Listen, take the arm's weight, pulse it ever harder until it moves, and analyse."""
         count, began = self._link.count, self._driver.now()
-        yield from self._hold(np.zeros(2), _WARNING)
+        yield from self._hold(None, _WARNING)
         rate = (self._link.count - count) / (self._driver.now() - began)
         if self._travel(0).max() > _RESTLESS:
             raise Fault("preflight: the arm moves with no torque. Let it come to rest")
-        if self._weight.any():
-            yield from self._take_weight()
-        fit, enough = yield from self._test_wiring()
-        if self._elbow_move:
-            yield from self._move_elbow(fit)
+        if self._hover.loaded.any():
+            while not self._hover.aloft:
+                yield from self._hold(np.zeros(2), 0.0)
+            yield from self._hold(np.zeros(2), _SETTLE_TIME)
+            self._start_afresh()
+        try:
             fit, enough = yield from self._test_wiring()
-        yield from self._swing(fit, enough)
-        fit = self._fit()
-        yield from self._hold(np.zeros(2), 0.0)
-        return measure(self._envelope, fit, rate)
+            if self._elbow_move:
+                yield from self._move_elbow(fit)
+                fit, enough = yield from self._test_wiring()
+            yield from self._swing(fit, enough)
+            fit = self._fit()
+            yield from self._hold(np.zeros(2), 0.0)
+            return measure(self._envelope, fit, rate)
+        except Fault:
+            while not self._hover.land():  # if the arm has strayed, this ends at once
+                yield from self._hold(np.zeros(2), 0.0)
+            raise
+
+    def _start_afresh(self) -> None:
+        del self._states[:-1], self._sent[:-1]
+        self._home = np.array(self._states[0][1:3])
 
     def _test_wiring(self) -> Generator[np.ndarray, None, tuple[PulseFit, np.ndarray]]:
         enough = np.zeros(2)
@@ -92,7 +101,7 @@ class Preflight:
         return fit, enough
 
     def _move_elbow(self, fit: PulseFit) -> Iterator[np.ndarray]:
-        """The one use of feedback: by now, each motor is known to turn as its encoder counts."""
+        """Feedback is safe by now: each motor is known to turn as its encoder counts."""
         rate = min(0.3 / (fit.delay + 0.02), 8.0)
         gain = rate / np.maximum(fit.mobility.diagonal(), 1e-9)
         start, began, share = np.array(self._states[-1][1:3]), self._driver.now(), 0.0
@@ -102,28 +111,8 @@ class Preflight:
             state = np.array(self._states[-1])
             torque = gain * (rate / 2 * (self._home - state[1:3]) - state[3:])
             yield from self._hold(within(torque, self._cap), 0.0)
-        del self._states[:-1], self._sent[:-1]
+        self._start_afresh()
         yield from self._hold(np.zeros(2), _PAUSE)
-
-    def _take_weight(self) -> Iterator[np.ndarray]:
-        """Ramp the support in. An arm that already holds itself up rises almost at once."""
-        began, first, share = self._driver.now(), len(self._states) - 1, 0.0
-        while share < 1:
-            share = min((self._driver.now() - began) / _LIFT_TIME, 1.0)
-            self._support = share * self._weight
-            yield from self._hold(np.zeros(2), 0.0)
-            moved = np.subtract(self._states[-1], self._states[first])[1:3]
-            rise = moved * np.sign(self._weight)
-            if rise.max() > _LIFTED + 8 * self._envelope.most["position_noise"].max():
-                if share < 0.5:
-                    name = self._envelope.names[rise.argmax()]
-                    raise Fault(
-                        f"preflight: {name} rose under {share:.0%} of its weight, so "
-                        f"{BUILT_IN_GRAVITY}"
-                    )
-                self._support = (share - 0.25) * self._weight
-                yield from self._hold(np.zeros(2), _WARNING)
-                return
 
     def _nudge(self, joint: int) -> Generator[np.ndarray, None, float]:
         """Pulse one motor, at first as gently as if it drove the lightest link.
@@ -168,7 +157,7 @@ class Preflight:
                 boost += weak * np.maximum(boost / 2, enough / 4)
             else:
                 break
-        if self._envelope.hangs and not self._weight.any():
+        if self._envelope.hangs and not self._hover.loaded.any():
             # Slow enough for the weight to matter more than the inertia.
             push = min(size, 2.0) * self._aim / _SLOW**2 * inertia[0] * self._direction[0]
             push[0] += enough[0] / 10 * self._direction[0]
@@ -186,11 +175,10 @@ class Preflight:
         return self._travel(first) - leftover
 
     def _fit(self) -> PulseFit:
-        upward = self._direction * (self._weight != 0)
-        return PulseFit(self._envelope, Trial(np.array(self._states), np.array(self._sent), upward))
+        return PulseFit(self._envelope, np.array(self._states), np.array(self._sent))
 
-    def _hold(self, torque: np.ndarray, duration: float) -> Iterator[np.ndarray]:
-        """Apply `torque` on top of the support for `duration` s, and for one tick at least."""
+    def _hold(self, torque: np.ndarray | None, duration: float) -> Iterator[np.ndarray]:
+        """Apply `torque` on top of the support for `duration` s or a tick; None is neither."""
         link, now = self._link, self._driver.now()
         end = now + max(duration - self._envelope.tick / 2, 0.0)
         while True:
@@ -200,8 +188,12 @@ class Preflight:
             strayed = abs(state.position - self._home)
             if strayed.max() > _STRAY:
                 name = self._envelope.names[strayed.argmax()]
-                raise Fault(f"preflight: {name} strayed by over {_STRAY:g} rad")
-            total = within(self._support + torque, self._envelope.torque_limit)
+                raise Fault(
+                    f"preflight: {name} strayed by over {_STRAY:g} rad. The joints may be swapped, "
+                    f"a sign flipped, or the torque's scale far too large"
+                )
+            total = np.zeros(2) if torque is None else self._hover.torque(state, now) + torque
+            total = within(total, self._envelope.torque_limit)
             self._sent.append((now, *total))
             yield total
             if (now := self._driver.now()) >= end:

@@ -1,7 +1,5 @@
 """Linear fits to preflight's pulses. The arm moves too little for its mass matrix to change."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sim2arm.hardware.envelope import Envelope
@@ -14,14 +12,6 @@ _STIRRING = 0.15  # of a joint's top speed: below it, friction may be holding th
 _ENOUGH = 24  # rows
 
 
-class Trial(NamedTuple):
-    """What preflight sent and read. Times are in s on one clock."""
-
-    states: np.ndarray  # (n, 5): the time, both angles and both velocities
-    sent: np.ndarray  # (m, 3): the time and both torques, each held until the next
-    upward: np.ndarray  # (2,): the way up for a joint that rests on something, else 0
-
-
 class PulseFit:
     """Every signal is smoothed by one window, which keeps the equations of motion true.
 
@@ -30,33 +20,32 @@ class PulseFit:
     explained: the share of the accelerations' variance that the torques and friction explain.
     """
 
-    def __init__(self, envelope: Envelope, trial: Trial) -> None:
+    def __init__(self, envelope: Envelope, states: np.ndarray, sent: np.ndarray) -> None:
+        """`states` (n, 5): time, angles, velocities. `sent` (m, 3): time, and the torques held."""
         arm = envelope.arm
-        self._time = np.arange(trial.states[0, 0], trial.states[-1, 0], _STEP)
-        columns = [np.interp(self._time, trial.states[:, 0], row) for row in trial.states.T[1:]]
+        self._time = np.arange(states[0, 0], states[-1, 0], _STEP)
+        columns = [np.interp(self._time, states[:, 0], row) for row in states.T[1:]]
         self._position, self._velocity = position, velocity = np.hsplit(np.transpose(columns), 2)
         self.pose, self.travel = np.median(position, axis=0), np.ptp(_smooth(position), axis=0)
         self._acceleration, self._weight = _slope(velocity), _smooth(envelope.weight(position))
         self._coriolis = _smooth(envelope.coriolis(position, velocity))
         self._speed, self._friction = _smooth(velocity), _smooth(np.tanh(velocity / _SLIP))
         touching = (position < arm.lower + _CONTACT) | (position > arm.upper - _CONTACT)
-        touching |= (trial.upward != 0) & ((position - position[0]) * trial.upward < _CONTACT)
         speed = _smooth(abs(velocity))
         self._free = (speed > _STIRRING * speed.max(axis=0)) & (_smooth(touching * 1.0) < 0.02)
 
         delays = np.arange(0.0, MAX_DELAY, _STEP / 2)
-        sent_at, torque = trial.sent[:, 0], trial.sent[:, 1:]
+        sent_at, torque = sent[:, 0], sent[:, 1:]
         impulses = np.vstack([[0, 0], np.cumsum(torque[:-1] * np.diff(sent_at)[:, None], axis=0)])
         instants = self._time[:, None] - delays
         torques = np.stack([_slope(np.interp(instants, sent_at, j)) for j in impulses.T], axis=2)
         # The quiet rows tell a delay from the one, half a cycle off, that flips every sign.
-        errors = self._regress(torques, np.ones(len(torques), bool))[1]
+        rows = _smooth(touching.any(axis=1) * 1.0) == 0
+        rows = rows if rows.sum() >= 4 * _ENOUGH else np.ones_like(rows)
+        slopes, errors = self._regress(torques, rows)
         best = int(np.log(errors + 1e-3).sum(axis=1).argmin())
         self.delay, self._torque = float(delays[best]), torques[:, best]
-        self.explained = 1 - float(errors[best].min())
-        rows = _smooth(touching.any(axis=1) * 1.0) < 0.02
-        rows = rows if rows.sum() >= 4 * _ENOUGH else np.ones_like(rows)
-        self.mobility = self._regress(torques[:, [best]], rows)[0][0].T
+        self.mobility, self.explained = slopes[best].T, 1 - float(errors[best].min())
 
     def _regress(self, torques: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fit the accelerations to each of `torques` (n, k, 2): slopes and unexplained shares."""

@@ -1,6 +1,7 @@
 """The `simulator` driver: the emulator's arm in this process, on a clock that does not wait."""
 
 from sim2arm.experiment import Experiment
+from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.hardware.driver import Driver, Pair, Reading
 from sim2arm.hardware.envelope import Envelope
 from sim2arm.hardware.plant import make_plant
@@ -14,6 +15,10 @@ class SimulatedDriver(Driver):
         super().__init__(experiment)
         self.plant = make_plant(experiment, BatchedSimulator, Envelope(experiment).tick)
         self._read_at = -1.0
+
+    @classmethod
+    def address(cls, settings: HardwareSettings) -> None:
+        return None
 
     def read(self) -> list[Reading]:
         if self.plant.time - self._read_at < 0.999 / (self.settings.emulator.rate or 1e6):

@@ -65,8 +65,8 @@ class Station:
         self._steps: Iterator[np.ndarray | None] = iter(())
         self._request: np.ndarray | None = None
         self._torque = self._base = np.zeros(2)
-        watched = driver.address and not self._shadow
-        self.watchdog = Watchdog(experiment, driver.address) if watched else None
+        claim = None if self._shadow else driver.claim
+        self.watchdog = Watchdog(experiment, claim) if claim else None
         self.recorder = Recorder(out, driver.now()) if out else None
 
     @property
@@ -152,6 +152,8 @@ class Station:
             if self.watchdog:
                 self.watchdog.close(parked)
             self.driver.close()
+            if self.driver.claim:
+                self.driver.claim.close()
             if self.recorder:
                 self.recorder.close()
 
@@ -229,7 +231,9 @@ class Station:
                 raise Fault(f"the policy was not tested on such an arm: {'; '.join(problems)}")
             self.guard.reset()
         self._change(Mode.ARMED, f"preflight passed: {self.findings.summary()}")
-        yield from self._wait(bool, lambda: "no policy answers the joint states")
+        yield from self._wait(
+            lambda: self.mode is Mode.RUNNING, lambda: "no policy answers the joint states"
+        )
 
     def _wait(
         self, done: Callable[[], object], cause: Callable[[], str], patience: float = _START_TIME

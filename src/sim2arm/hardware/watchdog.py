@@ -4,7 +4,6 @@ It has a session of its own, so a signal to the launcher's process group does no
 connection of its own to the motors, which it leaves alone while heartbeats come.
 """
 
-import hashlib
 import math
 import select
 import signal
@@ -20,7 +19,7 @@ from tempfile import TemporaryFile
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.brake import Brake, park
-from sim2arm.hardware.driver import open_driver
+from sim2arm.hardware.driver import Driver, driver_class
 from sim2arm.hardware.envelope import Envelope, Fault, Response
 from sim2arm.hardware.link import Link
 
@@ -28,15 +27,15 @@ _BEAT = struct.Struct("?ddd")  # whether the motors are on, and the Response or 
 _READY, _TOOK_OVER = b"r", b"!"
 _PATIENCE = 1.4  # timeouts: a driver that wakes after this has already latched its own fault
 _SILENT = 1.0  # s without an answer, after which the watchdog counts as frozen
-_HANDOVER = 3.0  # s to wait for the last run's watchdog to finish
+_START_TIME = 10.0  # s
 
 
 class Watchdog:
-    """The driving process's end. Together, the two processes hold the claim on `address`."""
+    """The driving process's end. Together, the two processes hold the driver's `claim`."""
 
-    def __init__(self, experiment: Experiment, address: str) -> None:
+    def __init__(self, experiment: Experiment, claim: socket.socket) -> None:
         self._experiment = experiment.model_dump_json().encode()
-        self._claim = _claim(address)
+        self._claim = claim
         self._took_over = False
         self._start()
 
@@ -63,10 +62,11 @@ class Watchdog:
             raise Fault("the watchdog has ended, is frozen, or has lost the motors")
 
     def revive(self) -> None:
-        """Forget a takeover, and replace a process that has ended."""
+        """Forget a takeover, and replace a process that has ended or does not answer."""
         self._took_over = False
-        if self._process.poll() is not None:
-            self._socket.close()
+        late = time.monotonic() - self._started_at > _START_TIME
+        if self._process.poll() is not None or (late and not self.ready):
+            self.close(parked=True)
             self._start()
 
     def close(self, parked: bool) -> None:
@@ -75,12 +75,11 @@ class Watchdog:
             self._process.kill()
             self._process.wait()
         self._socket.close()
-        self._claim.close()
 
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._socket.setblocking(False)
-        self._heard_at = -math.inf
+        self._heard_at, self._started_at = -math.inf, time.monotonic()
         with theirs, TemporaryFile() as settings:
             settings.write(self._experiment)
             settings.seek(0)
@@ -93,21 +92,8 @@ class Watchdog:
             )
 
 
-def _claim(address: str) -> socket.socket:
-    claim = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    deadline = time.monotonic() + _HANDOVER
-    while time.monotonic() < deadline:
-        with suppress(OSError):  # an abstract name: even a killed process leaves no trace
-            claim.bind(f"\0sim2arm-driver-{hashlib.sha256(address.encode()).hexdigest()}")
-            return claim
-        time.sleep(0.05)
-    claim.close()
-    raise InputError(f"another sim2arm command is driving or parking this arm ({address})")
-
-
-def watch(line: socket.socket, link: Link) -> None:
+def watch(line: socket.socket, driver: Driver, envelope: Envelope) -> None:
     """Brake whenever the heartbeats on `line` pause with the motors on; park once they end."""
-    envelope = link.envelope
     powered, response, brake = False, None, None
     while True:
         wait = envelope.tick if brake else _PATIENCE * envelope.timeout
@@ -120,16 +106,16 @@ def watch(line: socket.socket, link: Link) -> None:
                 break
             powered, *figures = _BEAT.unpack(beat)
             response, brake = Response(*figures) if math.isfinite(sum(figures)) else None, None
-            if link.driver.connected():
+            if driver.connected():
                 _answer(line, _READY)
         elif brake:
-            link.receive()
+            brake.link.receive()
             brake.apply()
         elif powered:
-            brake = _take_over(link, response)
+            brake = _take_over(Link(driver, envelope), response)
             _answer(line, _TOOK_OVER)
     if powered:
-        park(brake or _take_over(link, response))
+        park(brake or _take_over(Link(driver, envelope), response))
         with suppress(OSError):
             print("sim2arm: the watchdog has stopped the arm", file=sys.stderr)
 
@@ -137,7 +123,6 @@ def watch(line: socket.socket, link: Link) -> None:
 def _take_over(link: Link, response: Response | None) -> Brake:
     link.send_blind_stop()
     link.driver.read()  # what has piled up is old
-    link.state = link.jump = None
     return Brake(link, response)
 
 
@@ -154,11 +139,11 @@ def main() -> None:
         Path("/proc/self/comm").write_text("arm_watchdog")
     experiment = Experiment.model_validate_json(sys.stdin.buffer.read())
     try:
-        driver = open_driver(experiment)
+        driver = driver_class(experiment.hardware.driver)(experiment)
     except InputError as error:
         sys.exit(f"sim2arm: the watchdog cannot start: {error}")
     try:
-        watch(socket.socket(fileno=int(sys.argv[1])), Link(driver, Envelope(experiment)))
+        watch(socket.socket(fileno=int(sys.argv[1])), driver, Envelope(experiment))
     finally:
         driver.close()
 

@@ -2,6 +2,7 @@
 
 import gc
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ class HardwareNode(BaseNode):
         self._station: Station | None = None
         self._state = JointState(name=self._policy.joint_names)
         self._requests: list[Any] = []  # to enable, which wait for the checks
+        self._stops: deque[int] = deque(maxlen=64)  # when the latest were sent
         self._stop_pressed, self._answering = False, self._policy.sha256
         self._stamp, self._stamped_at = -1, time.monotonic()
 
@@ -85,7 +87,7 @@ class HardwareNode(BaseNode):
 
     def _connect(self) -> Station:
         driver = open_driver(self._experiment)
-        if not driver.address:
+        if not driver.claim:
             raise InputError(
                 "this hardware.driver drives no arm in real time: use `sim2arm up hil`"
             )
@@ -97,7 +99,9 @@ class HardwareNode(BaseNode):
         self._station, self._commands = station, Commands(station.envelope)
         self._states = self.create_publisher(JointState, messages.JOINT_STATES, messages.PUBLISH)
         self._command_topic = self.listen(JointState, messages.TORQUE_COMMAND, self._on_commands)
-        self.listen(Bool, STOP, self._on_stop)
+        # One subscription never loses a reliable sender's stop; the other hears every sender.
+        for qos in (messages.EVENTS, messages.SUBSCRIBE):
+            self.listen(Bool, STOP, self._on_stop, qos)
         self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics)
         self._enable = self.create_service(SetBool, "enable", lambda _, response: response)
         self._on_change(station.mode, station.message)
@@ -157,9 +161,12 @@ class HardwareNode(BaseNode):
             station.command(torque)
 
     def _on_stop(self, taken: Taken) -> None:
-        self._stop_pressed = taken[-1][0].data
-        if self._station and any(message.data for message, _ in taken):
-            self._station.trip(Fault("the stop input was pressed"))
+        for message, sent in taken:
+            if sent not in self._stops:  # each subscription delivers it
+                self._stops.append(sent)
+                self._stop_pressed = message.data
+                if self._station and message.data:
+                    self._station.trip(Fault("the stop input was pressed"))
 
     def _hear_latched_stop(self) -> None:
         """A stop may have been latched before this node began. Only such a sender gets such a

@@ -10,6 +10,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from sim2arm.experiment import Experiment
+from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.hardware.driver import Driver, Pair, Reading
 from sim2arm.ros.isolation import stay_on_this_computer
 from sim2arm.ros.messages import JointReader, stamp_of
@@ -41,8 +42,12 @@ class Ros2ControlDriver(Driver):
         self._reader, self._command = JointReader(self._names), Float64MultiArray()
         self._states = self._node.create_subscription(JointState, topics.states, print, _STATES)
         self._commands = self._node.create_publisher(Float64MultiArray, topics.commands, _COMMANDS)
-        self.address = f"{self._commands.topic_name} in ROS domain {self._context.get_domain_id()}"
         self.trouble = self._silence = f"nothing arrives on {self._states.topic_name}"
+
+    @classmethod
+    def address(cls, settings: HardwareSettings) -> str:
+        domain = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or "0"
+        return f"/{settings.ros2_control.commands.lstrip('/')} in ROS domain {domain}"
 
     def read(self) -> list[Reading]:
         readings, reader = [], self._reader

@@ -1,0 +1,322 @@
+"""Each fault, between real processes. The arm is at rest: stop times are in benchmarks/."""
+
+import csv
+import math
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hil_rig import DRIVERS, PATIENT, STEP, Rig, write_report
+from ros_harness import Probe
+
+# isort: split
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+
+from sim2arm import load_policy
+from sim2arm.control.policy_file import SHIPPED_POLICY
+from sim2arm.ros.graph import Options, processes
+from sim2arm.ros.messages import set_time
+
+CAN, TOPICS = DRIVERS
+
+
+@pytest.fixture(scope="module")
+def rigs(tmp_path_factory):
+    """One rig at a time, kept for as long as the tests stay with its driver."""
+    kept = []
+
+    def rig_for(driver):
+        if kept and kept[0].driver != driver:
+            kept.pop().__exit__()
+        if not kept:
+            kept.append(Rig(tmp_path_factory.mktemp("hil"), driver, PATIENT))
+        return kept[0]
+
+    yield rig_for
+    if kept:
+        kept.pop().__exit__()
+
+
+def running(rig):
+    rig.until(lambda: rig.emulator_status)
+    rig.inject("none")
+    rig.start_nodes()
+    rig.start_running()
+    return rig
+
+
+def torques(rows):
+    return max(abs(rows["torque1"]).max(initial=0), abs(rows["torque2"]).max(initial=0))
+
+
+def assert_stopped_and_latched(rig, since, cause):
+    """Once the cause has gone, the policy pulls toward a goal, and the motors do not."""
+    assert cause in rig.await_fault()
+    rig.await_stop(since)
+    rig.start_nodes()
+    rig.spin(0.1)
+    rig.await_release()
+    released = time.monotonic()
+    rig.asked.clear()
+    pulls = lambda: sum(abs(effort[0]) > 2 for _, effort in rig.asked) > 3  # noqa: E731
+    rig.until(pulls, lambda: rig.send_goal(rig.near(0.5)), every=0.5)
+    assert rig.mode == "fault" and torques(rig.motors(released)) < 1
+
+
+def ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def policy_killed(rig):
+    rig.policy_node.kill()
+    rig.policy_node.wait()
+    return "no fresh command"
+
+
+def frozen(child, done):
+    child.send_signal(signal.SIGSTOP)
+    try:
+        done()
+    finally:
+        child.send_signal(signal.SIGCONT)
+
+
+def policy_frozen(rig):
+    frozen(rig.policy_node, rig.await_fault)
+    return "no fresh command"
+
+
+def hardware_frozen(rig):
+    def watchdog_acts():
+        rig.spin(0.2)
+        since = time.monotonic()
+        rig.await_stop(since)
+
+    frozen(rig.hardware, watchdog_acts)
+    return "stalled"
+
+
+def watchdog_killed(rig):
+    os.kill(children(rig.hardware.pid)[0], signal.SIGKILL)
+    return "watchdog"
+
+
+def two_policies(rig):
+    second = rig.launch("policy_node")
+    rig.await_fault()
+    second.stop()
+    return "two policies"
+
+
+def command(cause, **fields):
+    def send(rig):
+        rig.until(lambda: rig.faults, lambda: rig.send_command(**fields))
+        return cause
+
+    send.__name__ = f"{cause.replace(' ', '_')}_command"
+    return send
+
+
+def emulated(fault, cause):
+    def inject(rig):
+        rig.inject(fault)
+        rig.await_fault()
+        rig.inject("none")
+        return cause
+
+    inject.__name__ = fault
+    return inject
+
+
+def latched_stop(rig):
+    qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    button = rig.publisher(Bool, "stop", qos)
+    button.publish(Bool(data=True))
+    rig.await_fault()
+    button.publish(Bool(data=False))
+    return "stop input"
+
+
+FAULTS = [
+    (CAN, policy_killed),
+    (CAN, hardware_frozen),
+    (CAN, watchdog_killed),
+    (CAN, emulated("motor_error", "motor 2 reports error 1")),
+    (CAN, emulated("no_state", "no reply from motor")),
+    (CAN, command("not finite", effort=[math.nan, 0.0])),
+    (CAN, command("oversized", effort=[0.0, 50.0])),
+    (CAN, latched_stop),
+    (TOPICS, policy_frozen),
+    (TOPICS, hardware_frozen),
+    (TOPICS, two_policies),
+    (TOPICS, command("misnamed", name=["shoulder", "wrist"])),
+    (TOPICS, emulated("no_state", "no fresh state")),
+    (TOPICS, emulated("frozen_stamps", "stamps are frozen")),
+]
+
+
+def faults_of(driver):
+    return pytest.mark.parametrize("fault", [f for d, f in FAULTS if d == driver])
+
+
+def check_fault(rig, fault):
+    since = time.monotonic()
+    assert_stopped_and_latched(rig, since, fault(rig))
+
+
+def check_ending(rig, end):
+    """The motors are left with a stop, by processes that have all ended."""
+    watchdog = children(rig.hardware.pid)[0]
+    rig.send_goal(rig.near(0.05))
+    rig.until(lambda: abs(rig.asked[-1][1][0]) > 0.3, every=0.005)
+    since = time.monotonic()
+    end()
+    rig.await_stop(since)
+    rig.until(lambda: ended(watchdog) and ended(rig.hardware.pid))
+    rig.until(lambda: torques(rig.motors(since)[-1:]) < STEP)
+    with (rig.run / "recording.csv").open() as file:
+        assert "preflight" in [row["mode"] for row in csv.DictReader(file)]
+
+
+def check_signal(rig, number):
+    check_ending(rig, lambda: rig.hardware.send_signal(number))
+    assert rig.hardware.wait() == 0
+    assert "Traceback" not in rig.hardware.output and "watchdog has" not in rig.hardware.output
+
+
+class TestOnCan:
+    @pytest.fixture
+    def rig(self, rigs):
+        return running(rigs(CAN))
+
+    @faults_of(CAN)
+    def test_a_fault_stops_the_motors_and_latches(self, rig, fault):
+        check_fault(rig, fault)
+
+    def test_one_lost_or_garbled_frame_is_no_fault(self, rig):
+        for fault in ("lost_frame", "garbled_frame") * 2:
+            rig.inject(fault)
+            rig.spin(0.1)
+        rig.reach(rig.near())
+
+    def test_the_first_frame_after_a_cut_link_is_a_stop(self, rig):
+        cut = rig.inject("cut_link")
+        rig.await_fault()
+        rig.spin(0.1)
+        rig.inject("none")
+        assert_stopped_and_latched(rig, cut, "no fresh state")
+        first = rig.motors(cut)[0]
+        assert first["damping1"] > 0 and abs(first["torque1"]) < STEP
+
+    def test_no_motion_under_a_large_torque(self, rig):
+        since = rig.inject("blocked")
+        rig.send_goal(rig.near(0.6))
+        rig.await_fault()
+        rig.await_release()
+        rig.inject("none")
+        assert_stopped_and_latched(rig, since, "does not move")
+
+    def test_sighup_parks_the_arm_and_switches_the_motors_off(self, rig):
+        check_signal(rig, signal.SIGHUP)
+        assert rig.motors()[-1]["damping2"] == 0
+
+    def test_the_watchdog_stops_the_arm_if_the_hardware_node_is_killed(self, rig):
+        check_ending(rig, rig.hardware.kill)
+
+    def test_a_frozen_clock_and_then_sigint(self, rigs):
+        rig = rigs(CAN)
+        clock = rig.node.create_publisher(Clock, "/clock", 10)
+
+        def advance(message=Clock()):  # noqa: B008
+            set_time(message.clock, time.time_ns())
+            clock.publish(message)
+
+        timer = rig.node.create_timer(0.005, advance)
+        rig.start_nodes("-p", "use_sim_time:=true")
+        rig.start_running()
+        since = time.monotonic()
+        timer.cancel()
+        rig.await_fault()
+        timer.reset()
+        assert_stopped_and_latched(rig, since, "/clock is frozen")
+        rig.start_running()
+        check_signal(rig, signal.SIGINT)
+
+
+class TestOnTopics:
+    @pytest.fixture
+    def rig(self, rigs):
+        return running(rigs(TOPICS))
+
+    @faults_of(TOPICS)
+    def test_a_fault_stops_the_motors_and_latches(self, rig, fault):
+        check_fault(rig, fault)
+
+    def test_missing_velocities_are_no_fault(self, rig):
+        rig.inject("no_velocity")
+        rig.reach(rig.near())
+
+    def test_a_runaway_is_braked(self, rig):
+        rig.policy_node.stop()
+        answers = rig.publisher(JointState, "torque_command")
+        push = JointState(name=rig.policy.joint_names, effort=[0.0, 0.0])
+
+        def answer(state):
+            push.header, push.effort = state.header, [0.2, 0.25 * (rig.mode == "running")]
+            answers.publish(push)
+
+        subscription = rig.node.create_subscription(JointState, "joint_states", answer, 1)
+        rig.start_running()
+        assert "limit" in rig.await_fault()
+        rig.await_release()
+        assert rig.mode == "fault"
+        rig.node.destroy_subscription(subscription)
+
+    def test_sigterm_parks_the_arm(self, rig):
+        check_signal(rig, signal.SIGTERM)
+
+    def test_the_watchdog_outlives_the_launchers_process_group(self, rigs):
+        rig = rigs(TOPICS)
+        rig.start_launcher()
+        rig.start_running()
+        rig.hardware = SimpleNamespace(pid=children(rig.launcher.pid)[-1])
+        check_ending(rig, lambda: os.killpg(rig.launcher.pid, signal.SIGKILL))
+
+
+def test_hil_keeps_away_from_a_real_arms_port_and_topics():
+    real = ("hardware.cubemars.channel=can0", "hardware.ros2_control.commands=/real/commands")
+    for process in processes("hil", Options(overrides=real)):
+        last = dict(setting.split("=", 1) for setting in process.parameters["set"])
+        assert "sim2arm-motors-" in last["hardware.cubemars.channel"]
+        assert last["hardware.ros2_control.commands"] == "/sim2arm/emulator/commands"
+
+
+def test_a_real_arm_needs_a_report_that_passed_the_policy(tmp_path):
+    failed = write_report(tmp_path / "report.json", load_policy(), passed=False)
+    common = {"policy": str(SHIPPED_POLICY), "out": str(tmp_path / "run")}
+    common["set"] = ["hardware.driver=ros2_control"]
+    with Probe() as probe:
+        launcher = probe.spawn([sys.executable, "-m", "sim2arm", "up", "hardware"])
+        assert launcher.wait() == 2 and "--report" in launcher.output
+        for parameters, cause in (
+            ({}, "--report"),
+            ({"report": str(failed)}, "did not pass"),
+            ({"emulated": True}, "are emulated"),
+        ):
+            node = probe.start("hardware_node", **common | parameters)
+            assert node.wait() == 2 and cause in node.output
+    assert not (tmp_path / "run").exists()

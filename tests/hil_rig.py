@@ -1,0 +1,227 @@
+"""The nodes of `hil` as separate processes, each of which a test or a benchmark can break."""
+
+import json
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from ros_harness import Probe
+
+# isort: split
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Point, PointStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool
+
+from sim2arm import load_policy
+from sim2arm.control.policy_file import SHIPPED_POLICY
+from sim2arm.ros import messages
+from sim2arm.ros.graph import Options, processes
+
+DRIVERS = ("cubemars", "ros2_control")
+PATIENT = "hardware.timeout=0.5"  # for tests, which must hold on a busy machine
+STEP = 0.01  # N m: more than the CAN frame's step
+
+
+def write_report(path, policy, passed=True):
+    """The part of a report that clears a policy, without the minute that measuring it takes."""
+    report = {"passed": passed, "policy": {"sha256": policy.sha256}}
+    path.write_text(json.dumps(report | {"experiment": policy.experiment.model_dump(mode="json")}))
+    return path
+
+
+class Arm(Probe):
+    """What any user of a hardware node sees, whether its motors are real or not."""
+
+    attempts = 1
+
+    def __init__(self, policy=None):
+        super().__init__()
+        self.policy = load_policy(policy)
+        self.status = self.state = None
+        self.faults, self.emulator_status = [], {}
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
+        self.node.create_subscription(JointState, "joint_states", self._on_state, 1)
+        self.goal_status = self.collect(DiagnosticStatus, "goal_status")
+        self._goals = self.node.create_publisher(PointStamped, "goal", messages.EVENTS)
+        self._stop = self.node.create_publisher(Bool, "stop", 10)
+
+    @property
+    def mode(self):
+        return self.status and {v.key: v.value for v in self.status.values}.get("mode")
+
+    def enable(self, on=True):
+        reply = self.call(SetBool, "enable", data=on)
+        if on and reply.success:
+            self.until(lambda: self.mode in ("running", "shadow"))
+        return reply
+
+    def start_running(self):
+        for _ in range(self.attempts):
+            if (reply := self.enable()).success:
+                break
+        assert reply.success, reply.message
+        self.faults.clear()
+
+    def press_stop(self, pressed=True):
+        self.until(self._stop.get_subscription_count)
+        self._stop.publish(Bool(data=pressed))
+
+    def send_goal(self, goal):
+        self.until(lambda: self._goals.get_subscription_count() >= 2)
+        self.goal_status.clear()
+        self._goals.publish(PointStamped(point=Point(x=goal[0], y=goal[1], z=goal[2])))
+
+    def reach(self, goal):
+        self.send_goal(goal)
+        self.until(lambda: self.faults or any(s.name == "reached" for s in self.goal_status))
+        assert not self.faults
+
+    def near(self, angle=0.1):
+        """A goal that a small turn of the first joint reaches."""
+        self.until(lambda: self.state)
+        task = self.policy.task
+        first, second = np.clip(self.state.position, task.pose_lower + 0.1, task.pose_upper - 0.1)
+        return task.tip(np.array([first - math.copysign(angle, first), second]))
+
+    def await_fault(self):
+        """The cause that the hardware node latches."""
+        return self.until(lambda: self.faults)[0]
+
+    def come_to_rest(self):
+        self.state = None
+        self.until(lambda: self.state and max(map(abs, self.state.velocity)) < 0.1)
+
+    def _on_state(self, message):
+        self.state = message
+
+    def _on_diagnostics(self, message):
+        for status in message.status:
+            if status.name == f"{self.namespace}/hardware":
+                self.status = status
+                if status.level == DiagnosticStatus.ERROR and status.message not in self.faults:
+                    self.faults.append(status.message)
+            elif status.name == f"{self.namespace}/emulator":
+                self.emulator_status = {value.key: value.value for value in status.values}
+
+
+class Rig(Arm):
+    """The emulator logs each command that its motors get, on the clock that all processes share."""
+
+    attempts = 3  # a busy machine can stall the emulator in the middle of a pulse
+
+    def __init__(self, folder, driver, *overrides, policy=""):
+        super().__init__(policy or None)
+        self.folder, self.driver, self._runs = Path(folder), driver, 0
+        overrides = (f"hardware.driver={driver}", *overrides)
+        options = Options(policy=policy, overrides=overrides, namespace=self.namespace)
+        self.graph = {process.executable: process for process in processes("hil", options)}
+        self.asked = []  # each command's stamp and torques
+        self.node.create_subscription(JointState, "torque_command", self._on_command, 100)
+        self._commands = self.node.create_publisher(JointState, "torque_command", 10)
+        self.emulator = self.launch("emulator_node", log=str(self.folder / "motors.csv"))
+        self.hardware = self.policy_node = self.launcher = None
+
+    def launch(self, executable, *arguments, **parameters):
+        if executable == "hardware_node":
+            parameters["out"] = str(self._new_run())
+        return self.start(executable, *arguments, **self.graph[executable].parameters | parameters)
+
+    def start_nodes(self, *arguments):
+        """Start whichever of the policy node and the hardware node is not running."""
+        if self.policy_node is None or self.policy_node.poll() is not None:
+            self.policy_node = self.launch("policy_node")
+        if self.hardware is None or self.hardware.poll() is not None:
+            self.hardware = self.launch("hardware_node", *arguments)
+            self.until(lambda: self.mode == "disabled")
+
+    def start_launcher(self):
+        """`sim2arm up hardware` in a process group of its own, with the emulator as its arm."""
+        for child in (self.hardware, self.policy_node):
+            if child:
+                child.stop()
+        self.until(lambda: self.emulator_status)
+        self.spin(0.1)
+        report = write_report(self.folder / "report.json", self.policy)
+        arguments = ["up", "hardware", "--policy", SHIPPED_POLICY, "--report", report]
+        arguments += ["--namespace", self.namespace, "--out", self._new_run()]
+        arguments += [f"--set={each}" for each in self.graph["policy_node"].parameters["set"]]
+        command = [sys.executable, "-m", "sim2arm", *map(str, arguments)]
+        self.launcher = self.spawn(command, start_new_session=True)
+        self.until(lambda: self.mode == "disabled")
+
+    def inject(self, faults):
+        """Replace the emulator's faults, and return when it did."""
+        before = self.emulator_status.get("since")
+        assert self.set_parameters("emulator", faults=faults).successful
+        self.spin(0.2, lambda: self.emulator_status.get("since") != before)
+        return float(self.emulator_status["since"])
+
+    def send_command(self, **changes):
+        """Answer the newest state in the policy's stead."""
+        self.until(self._commands.get_subscription_count)
+        fields = {"name": self.policy.joint_names, "effort": [0.1, 0.1]} | changes
+        self._commands.publish(JointState(header=self.state.header, **fields))
+
+    def motors(self, since=0.0):
+        """The commands that the motors got, as records with motors.csv's columns."""
+        header, *lines = (self.folder / "motors.csv").read_text().split("\n")[:-1]
+        rows = []
+        for line in reversed(lines):
+            if (row := tuple(map(float, line.split(","))))[0] < since:
+                break
+            rows.append(row)
+        return np.array(rows[::-1], [(name, float) for name in header.split(",")])
+
+    def swing(self):
+        """Send the arm far away, and return once it is gathering speed."""
+        self.spin(0.05)
+        bearing = -math.copysign(1.5, self.state.position[0] + self.state.position[1] / 2)
+        self.send_goal(self.policy.arm.from_plane(0.8 * math.cos(bearing), 0.8 * math.sin(bearing)))
+        self.until(lambda: self.faults or abs(self.state.velocity[0]) > 0.6, every=0.005)
+        assert not self.faults
+
+    def is_stop(self, rows):
+        """Which commands are stops: they take energy out, and the policy did not ask for them."""
+        torque = np.column_stack([rows["torque1"], rows["torque2"]])
+        asked = np.array([effort for _, effort in self.asked[-400:]])
+        obeyed = (abs(torque[:, None] - asked).max(axis=2) < STEP).any(axis=1)
+        power = rows["torque1"] * rows["vel1"] + rows["torque2"] * rows["vel2"]
+        if self.driver == "cubemars":
+            return (rows["damping1"] > 0) & (rows["damping2"] > 0)
+        return (abs(torque).max(axis=1) == 0) | (~obeyed & (power < 0))
+
+    def await_stop(self, since):
+        """When the motors first got a stop after `since`."""
+
+        def first():
+            rows = self.motors(since)
+            return rows["clock"][self.is_stop(rows)][:1].tolist()
+
+        return self.until(first)[0]
+
+    def await_release(self):
+        """Wait until the motors' last commands are no torque."""
+
+        def released():
+            rows = self.motors(self._last_command_time() - 0.1)
+            torque = max(abs(rows["torque1"]).max(), abs(rows["torque2"]).max())
+            return torque < STEP
+
+        self.until(released)
+
+    def _last_command_time(self):
+        lines = (self.folder / "motors.csv").read_text().split("\n")
+        return float(lines[-2].partition(",")[0])
+
+    def _new_run(self):
+        self._runs += 1
+        self.status, self.run = None, self.folder / f"run{self._runs}"
+        return self.run
+
+    def _on_command(self, message):
+        if len(message.effort) == 2:
+            self.asked.append((messages.stamp_of(message), list(message.effort)))

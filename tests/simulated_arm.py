@@ -1,0 +1,83 @@
+"""The guard on a simulated arm and a simulated clock, so that every run is the same."""
+
+import numpy as np
+
+from sim2arm import load_experiment
+from sim2arm.control.baselines import ComputedTorque, Gains
+from sim2arm.hardware.session import drive
+from sim2arm.hardware.simulated import SimulatedDriver
+from sim2arm.hardware.station import Mode, Station
+
+HANGING = ("arm.gravity=[9.81,0,0]", "arm.torque_limit=[20,20]")
+
+
+class Bench:
+    """`sent` holds each command that the motors got: its time, torques and dampings."""
+
+    def __init__(self, *overrides, damps=False, out=None, cleared=None, source=None):
+        self.experiment = load_experiment(source, overrides)
+        self.driver = SimulatedDriver(self.experiment)
+        self.driver.damps, self.plant = damps, self.driver.plant
+        self.station = Station(self.experiment, self.driver, out, cleared)
+        self.period, self.sent = self.experiment.reach.period, []
+        self.plant.on_command = lambda acting: self.sent.append([self.now, *acting.ravel()])
+
+    @property
+    def now(self):
+        return self.driver.now()
+
+    @property
+    def position(self):
+        return self.plant.simulator.state[0, :2].copy()
+
+    @property
+    def velocity(self):
+        return self.plant.simulator.state[0, 2:].copy()
+
+    @property
+    def faulted(self):
+        return self.station.mode is Mode.FAULT
+
+    def try_enable(self):
+        self.station.enable()
+        drive(self.station, None, lambda: self.station.mode in (Mode.ARMED, Mode.FAULT))
+        return not self.faulted
+
+    def enable(self):
+        assert self.try_enable(), self.station.message
+        return self
+
+    def run(self, seconds, controller=None, until=lambda: False):
+        """Return the true states (n, 4) of each tick."""
+        end, states = self.now + seconds, []
+
+        def done():
+            states.append([*self.position, *self.velocity])
+            return self.now >= end - 1e-9 or until()
+
+        drive(self.station, controller, done)
+        return np.array(states)
+
+    def run_to_fault(self, controller=None, seconds=20):
+        self.run(seconds, controller, lambda: self.faulted)
+        assert self.faulted
+        return self.station.message
+
+    def settle(self):
+        states = self.run(20, until=lambda: self.station.brake.at_rest)
+        assert self.station.brake.at_rest
+        return states
+
+    def commands(self, since=0.0):
+        rows = np.array(self.sent).reshape(-1, 5)
+        return rows[rows[:, 0] >= since]
+
+    def toward(self, pose):
+        """A gentle controller that takes the arm to `pose` and holds it."""
+        policy = ComputedTorque(self.experiment, Gains(4, 4, 10, 10, 1.5, 1.5, 0.01, 1, 1, 0.1))
+        goal = self.experiment.reach.tip(np.array(pose))
+        return lambda state: policy(state.position, state.velocity, goal)
+
+
+def constant(*torque):
+    return lambda state: np.array(torque, float)
