@@ -2,8 +2,8 @@
 
 python benchmarks/hil_run.py DRIVER [--goals 20] [--set KEY=VALUE ...]
 
-Each goal gets the task's 4 s, so 150 goals are ten minutes. Success is judged on the emulator's true
-state. Latency runs from a state's publication to the motors' receipt of the torque that answers it.
+Each goal gets the task's 4 s, so 150 goals are ten minutes. The emulator's true state judges
+them. Latency runs from a state's publication to the motors' receipt of its answer.
 """
 
 import argparse

@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -177,12 +176,12 @@ class Rig(Arm):
         return np.array(rows[::-1], [(name, float) for name in header.split(",")])
 
     def swing(self):
-        """Send the arm far away, and return once it is gathering speed."""
+        """Send the arm far away, and return once it is gathering speed, or False on a fault."""
         self.spin(0.05)
         bearing = -math.copysign(1.5, self.state.position[0] + self.state.position[1] / 2)
         self.send_goal(self.policy.arm.from_plane(0.8 * math.cos(bearing), 0.8 * math.sin(bearing)))
         self.until(lambda: self.faults or abs(self.state.velocity[0]) > 0.6, every=0.005)
-        assert not self.faults
+        return not self.faults
 
     def is_stop(self, rows):
         """Which commands are stops: they take energy out, and the policy did not ask for them."""

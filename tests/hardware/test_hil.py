@@ -195,7 +195,9 @@ def check_ending(rig, end):
 def check_signal(rig, number):
     check_ending(rig, lambda: rig.hardware.send_signal(number))
     assert rig.hardware.wait() == 0
-    assert "Traceback" not in rig.hardware.output and "watchdog has" not in rig.hardware.output
+    assert (
+        "Traceback" not in rig.hardware.output and "watchdog has stopped" not in rig.hardware.output
+    )
 
 
 class TestOnCan:

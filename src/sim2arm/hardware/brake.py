@@ -14,7 +14,9 @@ SINK_SPEED = 0.4  # rad/s
 _REST_TIME, _BLIND_TIME, _PARK_TIME = 0.3, 1.0, 14.0  # s; a launcher waits for 15
 _MAX_STEPS, _ABSURD = 100, 1e3  # of a forecast, and the rad/s at which it gives up
 _QUIET = 0.2  # of the gain, at rest
-_REST_ANGLE = 0.005  # rad, beyond the sensor's noise and step
+_REST_ANGLE = 0.002  # rad, beyond the sensor's noise and step
+_SMOOTHING = 0.04  # s
+_NOWHERE = np.full(2, np.inf)
 
 
 class Brake:
@@ -28,14 +30,15 @@ class Brake:
     def __init__(self, link: Link, response: Response | None) -> None:
         self.link, self.envelope, self.response = link, link.envelope, response
         most = self.envelope.most
-        self._rest_angle = _REST_ANGLE + 8 * most["position_noise"] + 2 * most["encoder_resolution"]
+        self._rest_angle = _REST_ANGLE + most["position_noise"] + most["encoder_resolution"]
         self._noise = 8 * most["velocity_noise"] + 1e-9
         self.at_rest = False
         self.support = np.zeros(2)  # N m against gravity
         self._extra = np.zeros(2)  # N m of support beyond the nominal arm's weight
         if response and link.state:  # an arm with more inertia is about as much heavier
             self._extra = (min(response[1:]) - 1) * abs(self.envelope.weight(link.state.position))
-        self._rest: State | None = None
+        self._smoothed: np.ndarray | None = None
+        self._rest_pose, self._still_since = _NOWHERE, 0.0
         self._frozen: tuple[int, float] | None = None
         self._time = link.driver.now()
 
@@ -50,9 +53,9 @@ class Brake:
         elapsed, self._time = min(now - self._time, 4 * self.envelope.tick), now
         state = self.link.usable(now)
         if state is None:
-            self.at_rest, self._rest = False, None
+            self.at_rest, self._smoothed, self._rest_pose = False, None, _NOWHERE
         else:
-            self._watch_rest(state)
+            self._watch_rest(state, elapsed)
             if self._frozen and state.position[self._frozen[0]] != self._frozen[1]:
                 self._frozen = None
         if state is None or self.response is None or self._frozen or self.at_rest:
@@ -76,15 +79,14 @@ class Brake:
         own = damping * state.velocity
         self.link.send(within(torque - own, limit) + own, damping)
 
-    def _watch_rest(self, state: State) -> None:
-        if (
-            self._rest is None
-            or (abs(state.position - self._rest.position) > self._rest_angle).any()
-        ):
-            self._rest, self.at_rest = state, False
-        elif self.support.any():
-            self._rest = state
-        elif state.arrival - self._rest.arrival > _REST_TIME:
+    def _watch_rest(self, state: State, elapsed: float) -> None:
+        """Judged by the smoothed angles, because a velocity may have a bias."""
+        last = state.position if self._smoothed is None else self._smoothed
+        self._smoothed = last + min(elapsed / _SMOOTHING, 1.0) * (state.position - last)
+        allowed = self._rest_angle * (4 if self.at_rest else 1)
+        if self.support.any() or not (abs(self._smoothed - self._rest_pose) < allowed).all():
+            self._rest_pose, self._still_since, self.at_rest = self._smoothed, state.arrival, False
+        elif state.arrival - self._still_since > _REST_TIME:
             self.at_rest = True
 
     def _adjust_support(self, state: State, gain: np.ndarray) -> None:
