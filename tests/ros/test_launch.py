@@ -30,8 +30,13 @@ def ros2(tmp_path_factory):
     ignored = shutil.ignore_patterns(".*", "build", "install", "log", "runs", "*.egg-info")
     shutil.copytree(ROOT, workspace / "src/sim2arm", symlinks=True, ignore=ignored)
     subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=workspace, check=True)
-    script = f'. {workspace}/install/local_setup.sh && PATH="$0:$PATH" exec ros2 "$@"'
-    return ["sh", "-c", script, str(Path(sys.executable).parent)]
+    script = f'. {workspace}/install/local_setup.sh && exec "$0" "$@"'
+    return [
+        "sh",
+        "-c",
+        script,
+        shutil.which("ros2", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}"),
+    ]
 
 
 def launch(probe, ros2, name, *arguments, **options):

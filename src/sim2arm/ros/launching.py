@@ -1,5 +1,6 @@
 """A graph as a launch description, for the files in `launch/`."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -43,12 +44,14 @@ def _nodes(context: Any, graph: str) -> list[Any]:
     options = Options(overrides=tuple(split_overrides(chosen.pop("set"))), **chosen)
     claim_arm(options.namespace).close()  # before a second policy can reach a running arm
     endings: list[Process] = []
+    # A `ros2` that runs in a virtual environment, active or not, runs its nodes there too.
+    python = {"SIM2ARM_PYTHON": sys.executable} if sys.prefix != sys.base_prefix else {}
     return [
         Node(
             package="sim2arm",
             executable=process.executable,
             ros_arguments=process.ros_arguments(options.namespace),
-            additional_env=options.environment,
+            additional_env=options.environment | python,
             output="screen",
             sigterm_timeout=_GRACE,
             on_exit=partial(_on_exit, process, endings),
