@@ -87,6 +87,7 @@ FAULTS = {
     "hardware_killed": signalled("hardware", signal.SIGKILL),
     "group_killed": group_killed,
 }
+HOME = np.array([0.0, 0.8])
 NOT_ON = {"cubemars": "frozen_stamps", "ros2_control": "motor_error"}
 
 
@@ -99,11 +100,17 @@ def prepare(rig, name):
         rig.start_nodes(*(["-p", "use_sim_time:=true"] if name == "frozen_clock" else []))
     while True:
         rig.start_running()
-        rig.send_goal(rig.policy.task.tip(np.array([0.0, 0.8])))
-        rig.spin(1.5)
-        rig.come_to_rest()
+        if max(abs(rig.state.position - HOME)) > 0.8:
+            rig.send_goal(rig.policy.task.tip(HOME))
+            rig.spin(1.5)
+            rig.come_to_rest()
+        rig.spin(0.3)  # most of the ramp
         if not rig.faults:
             return rig.spin(np.random.default_rng().uniform(0, rig.policy.period))
+
+
+def is_moving(motors):
+    return np.maximum(abs(motors["vel1"]), abs(motors["vel2"])) > 0.05
 
 
 def measure(driver, name, runs):
@@ -123,11 +130,11 @@ def measure(driver, name, runs):
             if not rig.swing():
                 continue  # a stall of this computer stopped it first
             since, stopped = FAULTS[name](rig)
-            rig.spin(1.2)
+            rig.spin(0.3)
+            rig.spin(1.2, lambda: not is_moving(rig.motors(time.monotonic() - 0.1)).any())
             motors = rig.motors(since)
-            moving = np.maximum(abs(motors["vel1"]), abs(motors["vel2"])) > 0.05
             delays.append((stopped - since) / rig.policy.period)
-            rests.append(motors["clock"][moving].max(initial=since) - since)
+            rests.append(motors["clock"][is_moving(motors)].max(initial=since) - since)
     return delays, rests
 
 

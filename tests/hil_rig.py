@@ -17,6 +17,7 @@ from std_srvs.srv import SetBool
 
 from sim2arm import load_policy
 from sim2arm.control.policy_file import SHIPPED_POLICY
+from sim2arm.hardware.station import ENABLING
 from sim2arm.ros import messages
 from sim2arm.ros.graph import Options, processes
 
@@ -46,6 +47,7 @@ class Arm(Probe):
         self.node.create_subscription(JointState, "joint_states", self._on_state, 1)
         self.goal_status = self.collect(DiagnosticStatus, "goal_status")
         self._goals = self.node.create_publisher(PointStamped, "goal", messages.EVENTS)
+        self._enable = self.node.create_client(SetBool, "enable")
         self._stop = self.node.create_publisher(Bool, "stop", 10)
 
     @property
@@ -53,9 +55,17 @@ class Arm(Probe):
         return self.status and {v.key: v.value for v in self.status.values}.get("mode")
 
     def enable(self, on=True):
-        reply = self.call(SetBool, "enable", data=on)
+        """Ask again if nothing happens: a request to a node that has just started can be lost."""
+        futures = []
+
+        def ask():
+            if not futures or self.mode not in ENABLING:
+                futures.append(self._enable.call_async(SetBool.Request(data=on)))
+
+        self.until(self._enable.service_is_ready)
+        reply = self.until(lambda: [f.result() for f in futures if f.done()], ask, every=2)[0]
         if on and reply.success:
-            self.until(lambda: self.mode in ("running", "shadow"))
+            self.spin(1, lambda: self.mode in ("running", "shadow"))
         return reply
 
     def start_running(self):
