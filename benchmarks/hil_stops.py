@@ -99,7 +99,10 @@ def prepare(rig, name):
     else:
         rig.start_nodes(*(["-p", "use_sim_time:=true"] if name == "frozen_clock" else []))
     while True:
-        rig.start_running()
+        if not rig.enable().success:  # a stall of this computer
+            rig.spin(0.3)
+            continue
+        rig.faults.clear()
         if max(abs(rig.state.position - HOME)) > 0.8:
             rig.send_goal(rig.policy.task.tip(HOME))
             rig.spin(1.5)

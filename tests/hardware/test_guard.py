@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from simulated_arm import HANGING, Bench, constant
 
-from sim2arm import InputError, load_policy
+from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.hardware.envelope import Fault
 from sim2arm.hardware.station import Mode
 
@@ -277,3 +277,27 @@ def test_readings_that_begin_to_lag_are_a_fault_and_need_a_new_preflight():
     assert "later than they did" in bench.run_to_fault(controller)
     bench.run(1)
     assert bench.station.response is None
+
+
+@pytest.mark.parametrize("wrong", [lambda v: v + 0.5, lambda v: v + 30, lambda v: -v])
+def test_a_velocity_that_goes_wrong_does_not_make_the_brake_drive_the_arm(wrong):
+    bench = Bench()
+    moving(bench)
+    read = bench.driver.read
+    bench.driver.read = lambda: [r._replace(velocity=wrong(np.array(r.velocity))) for r in read()]
+    bench.station.trip(Fault("test"))
+    bench.run(1)
+    assert not bench.commands(bench.now - 0.1)[:, 1:3].any()
+
+
+def test_a_free_joint_may_wrap(tmp_path):
+    urdf = load_experiment().arm.urdf.replace(
+        '"shoulder" type="revolute"', '"shoulder" type="continuous"'
+    )
+    (tmp_path / "arm.urdf").write_text(urdf)
+    bench = Bench(f"arm.urdf={tmp_path / 'arm.urdf'}", "hardware.emulator.start=[2.8, 0.6]")
+    read = bench.driver.read
+    wrapped = lambda angles: [math.remainder(angle, math.tau) for angle in angles]  # noqa: E731
+    bench.driver.read = lambda: [r._replace(position=wrapped(r.position)) for r in read()]
+    bench.enable().run(3, bench.toward([3.8, 0.6]))
+    assert not bench.faulted and bench.station.link.state.position[0] > 3.7

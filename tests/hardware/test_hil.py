@@ -9,9 +9,11 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hil_rig import DRIVERS, PATIENT, STEP, Rig, write_report
 from ros_harness import Probe
+from simulated_arm import HANGING
 
 # isort: split
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -19,8 +21,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 
-from sim2arm import load_policy
-from sim2arm.control.policy_file import SHIPPED_POLICY
+from sim2arm import load_experiment, load_policy
+from sim2arm.control.baselines import ComputedTorque, Gains
+from sim2arm.control.policy_file import SHIPPED_POLICY, save_policy
 from sim2arm.ros.graph import Options, processes
 from sim2arm.ros.messages import set_time
 
@@ -297,6 +300,21 @@ class TestOnTopics:
         rig.start_running()
         rig.hardware = SimpleNamespace(pid=children(rig.launcher.pid)[-1])
         check_ending(rig, lambda: os.killpg(rig.launcher.pid, signal.SIGKILL))
+
+
+def test_the_watchdog_lets_a_hanging_arm_sink(tmp_path):
+    gains = Gains(4, 4, 8, 8, 1.5, 1.5, 0.01, 1, 1, 0.1)
+    save_policy(ComputedTorque(load_experiment(None, HANGING), gains), tmp_path / "policy.npz")
+    with Rig(tmp_path, TOPICS, PATIENT, policy=str(tmp_path / "policy.npz")) as rig:
+        running(rig).send_goal(rig.policy.task.tip(np.array([0.6, 0.2])))
+        rig.until(lambda: rig.state.position[0] > 0.45)
+        watchdog, since = children(rig.hardware.pid)[0], time.monotonic()
+        rig.hardware.kill()
+        rig.until(lambda: ended(watchdog))
+        rows = rig.motors(since)
+    on_the_way = rows[(rows["pos1"] > 0.15) & (rows["pos1"] < 0.35)]
+    assert np.median(abs(on_the_way["vel1"])) < 0.7  # a fall passes here at 1.5 rad/s
+    assert abs(rows[-1]["pos1"]) < 0.1 and torques(rows[-1:]) == 0
 
 
 def test_hil_keeps_away_from_a_real_arms_port_and_topics():

@@ -105,6 +105,7 @@ def test_only_a_report_that_passed_the_very_file_clears_it(tmp_path):
         (json.dumps(good | {"passed": False}), "did not pass"),
         (json.dumps(good | {"passed": "false"}), "did not pass"),
         (json.dumps(good | {"policy": {"sha256": "0" * 64}}), "another policy file"),
+        (json.dumps(good | {"format": "sim2arm hardware report"}), "report of the gate"),
         ("[]", "not a report"),
         ("<html>", "not a report"),
     ):

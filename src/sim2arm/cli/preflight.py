@@ -87,6 +87,11 @@ def open_station(
         raise InputError(f"`{name}` moves the arm, which hardware.shadow forbids")
     if arguments.network:
         os.environ[NETWORK_VARIABLE] = "1"
-    driver = open_driver(experiment)
+    try:
+        driver = open_driver(experiment)
+    except InputError as error:
+        if arguments.simulate:
+            raise
+        raise InputError(f"{error}. Without an arm, pass --simulate") from error
     out = claim_output(arguments.out, name, RECORDED_FILES, arguments.overwrite)
     return Station(experiment, driver, out, cleared, tell), out

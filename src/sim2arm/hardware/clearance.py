@@ -31,6 +31,8 @@ def read_clearance(policy: Policy, report: Path) -> Experiment:
         passed, sha256, experiment = tree["passed"], tree["policy"]["sha256"], tree["experiment"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not a report.json of `sim2arm evaluate`") from error
+    if "hardware" in str(tree.get("format")):
+        raise InputError(f"{path} reports a few goals on one arm: give the report of the gate")
     if sha256 != policy.sha256:
         raise InputError(f"the report {path} is of another policy file: evaluate this one")
     if passed is not True:

@@ -70,11 +70,11 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
     coupled = abs(m12) > _WEAK_COUPLING * np.sqrt(m11 * m22)  # else `measure` finds a flip
     distances = []
     for (reading, cause), (command, other) in product(readings, commands):
-        if coupled or cause != flipped:
-            inertia = envelope.inertia(reading.T @ fit.pose)
-            expected = reading @ np.linalg.inv(inertia) @ reading.T @ command
-            handicap = 1 / _OBVIOUS ** (bool(cause) + bool(other))
-            distances.append((handicap * _distance(expected, fit.mobility), other or cause))
+        inertia = envelope.inertia(reading.T @ fit.pose)
+        expected = reading @ np.linalg.inv(inertia) @ reading.T @ command
+        handicap = 1 / _OBVIOUS ** (bool(cause) + bool(other))
+        named = other or (cause if coupled or cause != flipped else "")
+        distances.append((handicap * _distance(expected, fit.mobility), named))
     if cause := min(distances)[1]:
         raise Fault(f"preflight: {cause}")
 

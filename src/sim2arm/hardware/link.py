@@ -11,6 +11,7 @@ from sim2arm.hardware.envelope import Envelope, Fault, within
 from sim2arm.hardware.velocity import VelocityEstimator
 
 _JUMP = 0.1  # rad that a reading may differ from what the speeds explain
+_MISMATCH, _MEMORY = 0.06, 0.5  # rad that angle and velocity may disagree by, over so many s
 _CREEP = 0.1  # rad/s that a resting joint may report
 _LOST_TRAVEL = 0.01  # rad that the velocity may claim while the position stays the same
 _DRIFT = 0.01  # a reading: how quickly a longer transit becomes the usual one
@@ -46,6 +47,10 @@ class Link:
         self._estimator = VelocityEstimator(1.4 * envelope.period)
         self._late_since = math.inf
         self._transit = math.inf  # from the stamps' clock to ours, at the quickest
+        most = envelope.most
+        self._blur = 4 * most["position_noise"] + most["encoder_resolution"] + most["backlash"]
+        self._mismatch = self._travel = _NONE
+        self._free = np.isinf(envelope.arm.upper)
         self._moved_at, self._claimed = [0.0, 0.0], [0.0, 0.0]
         self._acceleration = float(envelope.arm.torque_limit.sum()) / envelope.least_inertia
 
@@ -116,6 +121,8 @@ class Link:
             return
         measured = reading.velocity is not None and math.isfinite(sum(reading.velocity))
         last = self.state
+        if last and self._free.any():  # some drivers wrap the angle of a joint that turns freely
+            position -= self._free * math.tau * np.rint((position - last.position) / math.tau)
         velocity = self._sign * reading.velocity if measured else last.velocity if last else _NONE
         transit = now - reading.stamp
         if self._is_late(transit, now):
@@ -127,6 +134,8 @@ class Link:
             and not self._plausible(last, state)
         ):
             return
+        if measured and last:
+            self._compare(last, state)
         if not measured:
             self._estimator.add(round(1e9 * reading.stamp), position.tolist())
             state = state._replace(velocity=np.array(self._estimator.velocity()))
@@ -169,6 +178,24 @@ class Link:
                 f"the angle of {self.envelope.names[joint]} jumped by {change[joint]:.2f} rad"
             )
         return True
+
+    def _compare(self, last: State, state: State) -> None:
+        """The brake pushes against the velocity, so one that goes wrong would drive the arm."""
+        elapsed = state.time - last.time
+        if not 0 < elapsed < self.envelope.timeout:
+            return
+        turned = state.position - last.position
+        claimed = (state.velocity + last.velocity) * (elapsed / 2)
+        kept = math.exp(-elapsed / _MEMORY)
+        self._mismatch = kept * self._mismatch + turned - claimed
+        self._travel = kept * self._travel + np.maximum(abs(claimed), abs(turned) - self._blur)
+        wrong = abs(self._mismatch) > _MISMATCH + 2 * self._blur + self._travel / 2
+        if wrong.any():
+            name = self.envelope.names[wrong.argmax()]
+            self.jump = (
+                self.jump or f"the velocity of {name} does not match the change in its angle"
+            )
+            self._mismatch = _NONE
 
     def _surprise(self, last: State, state: State) -> tuple[bool, bool]:
         """Whether an angle, and whether a speed, changed by more than the arm can."""

@@ -9,7 +9,7 @@ _STEP, _WINDOW = 0.005, 0.06  # s
 _CONTACT = 0.006  # rad
 _SLIP = 0.03  # rad/s at which friction counts as sliding
 _STIRRING = 0.15  # of a joint's top speed: below it, friction may be holding the joint
-_ENOUGH = 24  # rows
+_ENOUGH, _MAX_ROWS = 24, 400  # rows; neighbours are much alike after smoothing
 
 
 class PulseFit:
@@ -37,29 +37,37 @@ class PulseFit:
         delays = np.arange(0.0, MAX_DELAY, _STEP / 2)
         sent_at, torque = sent[:, 0], sent[:, 1:]
         impulses = np.vstack([[0, 0], np.cumsum(torque[:-1] * np.diff(sent_at)[:, None], axis=0)])
-        instants = self._time[:, None] - delays
-        torques = np.stack([_slope(np.interp(instants, sent_at, j)) for j in impulses.T], axis=2)
+        # Smoothed once for each half step, and then only shifted: this runs between two ticks.
+        lead, count = len(delays) // 2, len(speed)
+        grid = self._time[0] + _STEP * np.arange(-lead, len(self._time))
+        smoothed = [
+            _slope(np.transpose([np.interp(grid - half, sent_at, joint) for joint in impulses.T]))
+            for half in (0.0, _STEP / 2)
+        ]
+        shifts = [smoothed[k % 2][lead - k // 2 :][:count].T for k in range(len(delays))]
         # The quiet rows tell a delay from the one, half a cycle off, that flips every sign.
         rows = _smooth(touching.any(axis=1) * 1.0) == 0
         rows = rows if rows.sum() >= 4 * _ENOUGH else np.ones_like(rows)
-        slopes, errors = self._regress(torques, rows)
+        rows = np.flatnonzero(rows)[:: 1 + rows.sum() // _MAX_ROWS]
+        slopes, errors = self._regress(np.array([shift[:, rows] for shift in shifts]), rows)
         best = int(np.log(errors + 1e-3).sum(axis=1).argmin())
-        self.delay, self._torque = float(delays[best]), torques[:, best]
+        self.delay, self._torque = float(delays[best]), shifts[best].T
         self.mobility, self.explained = slopes[best].T, 1 - float(errors[best].min())
 
-    def _regress(self, torques: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fit the accelerations to each of `torques` (n, k, 2): slopes and unexplained shares."""
-        others = np.column_stack([self._friction, self._speed, self._weight, np.ones(len(rows))])[
-            rows
-        ]
-        causes, effects = torques[rows].reshape(len(others), -1), self._acceleration[rows]
-        spread, inverse = effects.var(axis=0) + 1e-30, np.linalg.pinv(others)
+    def _regress(self, causes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the accelerations to each of the torques (k, 2, n): slopes and unexplained shares."""
+        others = np.column_stack([self._friction, self._speed, self._weight])[rows]
+        others = np.column_stack([others, np.ones(len(rows))])
+        effects = self._acceleration[rows]
+        spread = effects.var(axis=0) * len(effects) + 1e-30
         # With the other causes projected out, each delay needs only a 2 by 2 solve.
-        causes, effects = (x - others @ (inverse @ x) for x in (causes, effects))
-        causes = causes.reshape(len(others), -1, 2).transpose(1, 0, 2)
-        turned = causes.transpose(0, 2, 1)
-        slopes = np.linalg.pinv(turned @ causes) @ (turned @ effects)
-        return slopes, (effects - causes @ slopes).var(axis=1) / spread
+        basis, sizes, _ = np.linalg.svd(others, full_matrices=False)
+        basis = basis[:, sizes > 1e-12 * sizes[0]]
+        effects, shared = effects - basis @ (basis.T @ effects), causes @ basis
+        overlap = np.einsum("kin,kjn->kij", causes, causes) - shared @ shared.transpose(0, 2, 1)
+        pushes = causes @ effects
+        slopes = np.linalg.pinv(overlap) @ pushes
+        return slopes, ((effects**2).sum(axis=0) - (slopes * pushes).sum(axis=1)) / spread
 
     def velocity_scale(self, joint: int) -> float:
         """The reported velocity over the rate at which the angle changes."""

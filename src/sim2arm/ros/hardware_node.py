@@ -106,8 +106,8 @@ class HardwareNode(BaseNode):
         self._enable = self.create_service(SetBool, "enable", lambda _, response: response)
         self._on_change(station.mode, station.message)
         self.get_logger().info(
-            f"recording to {self._folder}. To start: ros2 service call "
-            f'{self.resolve_service_name("enable")} std_srvs/srv/SetBool "{{data: true}}"'
+            f"recording to {self._folder}. `sim2arm send enable`, or the service "
+            f"{self.resolve_service_name('enable')}, starts the arm"
         )
         return station
 
