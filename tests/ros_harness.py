@@ -5,12 +5,13 @@ import subprocess
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 
 import pytest
 
 rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from rcl_interfaces.srv import GetParameters, SetParametersAtomically  # noqa: E402
+from rcl_interfaces.srv import GetParameters, ListParameters, SetParametersAtomically  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.parameter import Parameter, parameter_value_to_python  # noqa: E402
 
@@ -104,10 +105,31 @@ class Probe:
     def call(self, kind, service, **request):
         if service not in self._clients:
             self._clients[service] = self.node.create_client(kind, service)
+            self.until(self._clients[service].service_is_ready)
+            self._be_discovered(self.node.resolve_service_name(service))
         self.until(self._clients[service].service_is_ready)
         future = self._clients[service].call_async(kind.Request(**request))
         self.until(future.done)
         return future.result()
+
+    def _be_discovered(self, service):
+        """A server drops its reply to a client that it has not yet discovered. It discovers them in
+        order, so this waits for an answer to a later one."""
+
+        def server():
+            for name, namespace in self.node.get_node_names_and_namespaces():
+                with suppress(RuntimeError):  # the node has gone
+                    if service in dict(
+                        self.node.get_service_names_and_types_by_node(name, namespace)
+                    ):
+                        return f"{namespace}/{name}/list_parameters"
+
+        later, asked = self.node.create_client(ListParameters, self.until(server)), []
+        self.until(
+            lambda: any(future.done() for future in asked),
+            lambda: asked.append(later.call_async(ListParameters.Request())),
+            every=0.3,
+        )
 
     def set_parameters(self, node, **values):
         parameters = [Parameter(name, value=v).to_parameter_msg() for name, v in values.items()]

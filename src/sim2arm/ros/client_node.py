@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from sim2arm.errors import InputError, RunError
 from sim2arm.ros.node import BaseNode
@@ -42,3 +43,15 @@ class ClientNode(BaseNode):
                 return
             interval *= 1.5
         raise RunError(f"{peer} in {self.get_namespace()} has not answered for {timeout:g} s")
+
+    def call(self, peer: str, client: Any, **request: Any) -> Any:
+        """The reply to the last of as many requests as it takes, so they must be safe to repeat."""
+        futures: list[Any] = []
+
+        def ask() -> None:
+            if futures:
+                client.remove_pending_request(futures[-1])
+            futures.append(client.call_async(client.srv_type.Request(**request)))
+
+        self.wait_for(peer, lambda: futures[-1].done(), ask)
+        return futures[-1].result()

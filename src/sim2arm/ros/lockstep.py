@@ -102,13 +102,4 @@ class Lockstep:
         return str(reply.message)
 
     def _call(self, client: Any, **request: Any) -> Any:
-        """The reply to the last of as many requests as it takes."""
-        futures: list[Any] = []
-
-        def ask() -> None:
-            if futures:
-                client.remove_pending_request(futures[-1])
-            futures.append(client.call_async(client.srv_type.Request(**request)))
-
-        self._node.wait_for("the simulator node", lambda: futures[-1].done(), ask)
-        return futures[-1].result()
+        return self._node.call("the simulator node", client, **request)

@@ -1,6 +1,7 @@
 """Sends one request to a running graph, for a machine without the `ros2` command."""
 
 import numpy as np
+from rcl_interfaces.srv import ListParameters
 from std_srvs.srv import SetBool, Trigger
 
 from sim2arm.errors import RunError
@@ -8,6 +9,7 @@ from sim2arm.ros.client_node import ClientNode
 from sim2arm.ros.goal_client import GoalClient
 from sim2arm.ros.main import run_node
 
+_ARMS = ("hardware", "simulator")
 _CHECKS = 120.0  # s that the first `enable` may spend on its checks
 
 
@@ -38,7 +40,14 @@ class SendNode(ClientNode):
         else:
             client = self.create_client(SetBool, "enable")
             request = SetBool.Request(data=self._request == "enable")
-        self.wait_for(f"the {client.srv_name} service", client.service_is_ready)
+        # A node drops its reply to a client that it has not yet discovered. It discovers them in
+        # order, so an answer to a later client shows that this one will get its answer too.
+        later = [self.create_client(ListParameters, f"{arm}/list_parameters") for arm in _ARMS]
+        self.wait_for(
+            f"the {client.srv_name} service",
+            lambda: client.service_is_ready() and any(each.service_is_ready() for each in later),
+        )
+        self.call("the arm's node", max(later, key=lambda each: each.service_is_ready()))
         # Sent only once: a second `enable` would clear a fault that the first one met.
         reply = client.call_async(request)
         if not self.spin_unless_stopped(reply.done, _CHECKS):
