@@ -23,10 +23,10 @@ _PAYLOAD = 0.1  # of the forearm's inertia
 _DELAY = 1.5  # periods
 _HOLDING_SHARE = 0.4  # leaves enough for the heaviest arm of the test, with its weakest motors
 _ACCELERATION = np.array([7.5, 60.0])  # rad/s^2 of each joint alone, at 50 Hz
-_SPEED_STEP = np.array([0.05, 0.12])  # the most that a period may add, of the speed limit
+_SPEED_STEP = 0.1  # the most that a period may add, of the speed limit
 _WEIGHT_ERROR = 1.2  # of the URDF's weight: what a policy may have to add to hold the arm
 # The fewest periods in a falling link's time constant, and in its fall to the speed limit.
-_PERIODS_TO_FALL, _PERIODS_TO_LIMIT = 14, 12
+_PERIODS_TO_FALL, _PERIODS_TO_LIMIT = 14, 4
 _GRID = 73  # poses along each joint
 
 
@@ -46,14 +46,15 @@ def choose_task(arm: Arm, rate: float | None = None) -> dict[str, Any]:
     swing = _swing(arm, middle)
     inertia, heaviest = _inertia(arm), weight[holdable].max(axis=0)
     rate = rate or _rate(arm, heaviest)
-    quick = np.minimum(_ACCELERATION * (rate / 50) ** 2, _SPEED_STEP * arm.speed_limit * rate)
+    kick = (_response(arm) / arm.speed_limit[:, None]).max(axis=0) * inertia / rate
+    quick = np.minimum(_ACCELERATION * (rate / 50) ** 2, _SPEED_STEP / (kick + 1e-12))
     speed = np.minimum(arm.speed_limit / 2, np.sqrt(quick))
     drag = 1.5 * (arm.nominal["damping"] * speed + 2 * arm.nominal["friction"])
     scale = np.minimum(inertia * quick + drag + _WEIGHT_ERROR * heaviest, arm.torque_limit)
     spare = np.maximum(scale - 0.8 * heaviest, 0.2 * scale)
     travel = 2 * swing + 1.0
     move = 2 * np.sqrt(3 * travel * inertia / spare)
-    move += travel * np.maximum(2 / arm.speed_limit, 2 * arm.nominal["damping"] / spare)
+    move += travel * np.maximum(1.3 / arm.speed_limit, 2 * arm.nominal["damping"] / spare)
     task = {
         "rate": rate,
         "steps": 50 * math.ceil((rate * (move.max() + 0.5) + 75) / 50),
@@ -131,12 +132,21 @@ def _inertia(arm: Arm) -> np.ndarray:
     return np.array([m11, m22])
 
 
+def _response(arm: Arm) -> np.ndarray:
+    """Each joint's (rows) greatest acceleration for 1 N m at each motor (columns).
+
+    A straight arm whips its light forearm, so the first motor may well move the elbow most.
+    """
+    straight = -arm.elbow_sign * arm.elbow_zero
+    m11, m12, m22 = mass_matrix(nominal_body(arm), math.sin(straight), math.cos(straight))
+    return abs(np.linalg.inv([[m11, m12], [m12, m22]]))
+
+
 def _rate(arm: Arm, heaviest: np.ndarray) -> int:
     """Fast enough that a weight which the URDF has wrong is caught early, at a low speed."""
-    falling = heaviest / _inertia(arm)  # rad/s^2
     needed = max(
-        _PERIODS_TO_FALL * math.sqrt(falling.max()),
-        _PERIODS_TO_LIMIT * (falling / arm.speed_limit).max(),
+        _PERIODS_TO_FALL * math.sqrt((heaviest / _inertia(arm)).max()),
+        _PERIODS_TO_LIMIT * (_response(arm) @ heaviest / arm.speed_limit).max(),
     )
     return next((rate for rate in _RATES if rate >= needed), _RATES[-1])
 
