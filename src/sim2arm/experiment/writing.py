@@ -20,6 +20,7 @@ _KEYS = {
     "arm.speed_limit": "rad/s",
     "task.rate": "Hz",
     "task.steps": "control periods in an episode",
+    "task.substeps": "physics steps in a control period",
     "task.tolerance": "m",
     "task.start": "rad, a range for each joint; `record` swings through it",
     "task.goal_radius": "m from the first axis",

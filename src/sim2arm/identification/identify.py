@@ -120,7 +120,8 @@ def _fitted_tree(
     stale = {"inertia", "center_of_mass", *(name for name, _ in found)}
     kept = {name: value for name, value in given.get("test", {}).items() if name not in stale}
     tree["test"] = _tidied(kept) | shifted(validate(Experiment, tree, "the fitted experiment"))
-    return tree | {name: section for name, section in given.items() if name not in tree}
+    tree |= {name: section for name, section in given.items() if name not in tree}
+    return tree
 
 
 def _task(experiment: Experiment, fitted: Arm) -> dict[str, Any]:
