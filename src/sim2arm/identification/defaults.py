@@ -18,6 +18,7 @@ from sim2arm.identification.region import Region, find_region, places
 from sim2arm.identification.shift import shifted, uniform
 from sim2arm.settings import validate
 
+FULL_SUBSTEPS = 5  # an experiment's default
 _RATES = (50, 100, 200, 250, 400, 500)  # Hz
 _MASS, _GAIN = 0.3, 0.15  # to either side
 _PAYLOAD = 0.1  # of the forearm's inertia
@@ -51,7 +52,7 @@ def with_substeps(tree: dict[str, Any]) -> dict[str, Any]:
     """The experiment with no more physics steps in a short period than accuracy needs."""
     task = {key: value for key, value in tree["task"].items() if key != "substeps"}
     experiment = validate(Experiment, tree | {"task": task}, "the arm")
-    for substeps in range(math.ceil(_PHYSICS_RATE / experiment.task.rate), 5):
+    for substeps in range(math.ceil(_PHYSICS_RATE / experiment.task.rate), FULL_SUBSTEPS):
         with suppress(InputError):  # too few to keep the damping stable
             fewer = tree | {"task": task | {"substeps": substeps}}
             validate(Experiment, fewer, "the arm")

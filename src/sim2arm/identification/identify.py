@@ -11,7 +11,7 @@ from sim2arm.arm.urdf_writing import urdf_with
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.identification import verdict
-from sim2arm.identification.defaults import choose_task
+from sim2arm.identification.defaults import FULL_SUBSTEPS, choose_task, with_substeps
 from sim2arm.identification.fitting import Fit, check_log, fit_logs
 from sim2arm.identification.log import Log
 from sim2arm.identification.prediction import Model, prediction_rms
@@ -117,11 +117,15 @@ def _fitted_tree(
     fitted_arm = build_arm(validate(ArmSettings, arm, "the fitted arm"))
     ranges = fitted_ranges(experiment, fit, found, all(log.measured_velocity for log in logs))
     tree = {"arm": arm, "task": _task(experiment, fitted_arm), "randomization": _tidied(ranges)}
+    # Fewer steps than the default were chosen for the URDF's damping, and the fit's may need more.
+    economical = tree["task"].get("substeps", FULL_SUBSTEPS) < FULL_SUBSTEPS
+    if economical:
+        del tree["task"]["substeps"]
     stale = {"inertia", "center_of_mass", *(name for name, _ in found)}
     kept = {name: value for name, value in given.get("test", {}).items() if name not in stale}
     tree["test"] = _tidied(kept) | shifted(validate(Experiment, tree, "the fitted experiment"))
     tree |= {name: section for name, section in given.items() if name not in tree}
-    return tree
+    return with_substeps(tree) if economical else tree
 
 
 def _task(experiment: Experiment, fitted: Arm) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from sim2arm.experiment.writing import rounded
 
 def uniform(low: ArrayLike, high: ArrayLike, factor: bool = False) -> Any:
     """The distribution between two ends, each one number or one for each joint."""
-    ends = rounded(np.transpose(np.broadcast_arrays(np.atleast_1d(low), np.atleast_1d(high))))
+    ends = rounded(np.transpose(np.broadcast_arrays(np.atleast_1d(low), np.atleast_1d(high))), 4)
     parts = [first if first == last else {"uniform": [first, last]} for first, last in ends]
     whole = parts[0] if parts[0] == parts[-1] else {"per_joint": parts}
     if not factor:

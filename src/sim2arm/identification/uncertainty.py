@@ -12,7 +12,7 @@ from sim2arm.identification.prediction import Model
 from sim2arm.identification.unknowns import BALANCE, SIDEWAYS, ZERO, Unknown, prior_precision
 
 _CLUSTER = 4  # neighbouring windows overlap and share their errors, so they count as one
-_SAME_EFFECT = 1e-3  # share of an unknown's effect that the others may leave unexplained
+_SAME_EFFECT = 1e-6  # share of an unknown's effect that the others may leave unexplained
 _DETERMINED = 0.3  # of the prior's standard deviation
 
 

@@ -26,7 +26,7 @@ class TaskSettings(Settings):
     stop_distance: Positive | None = None
     torque_scale: tuple[Positive, Positive] | None = None
     observation: Annotated[Literal["tracking", "lab"], AnyCase] = "tracking"
-    history: Annotated[int, Field(ge=1, le=64)] = 5
+    history: Annotated[int, Field(ge=1, le=64)] = 8
     reward: Annotated[Literal["shaped", "quadratic"], AnyCase] = "shaped"
 
 
