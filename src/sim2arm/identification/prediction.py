@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -61,10 +62,13 @@ class Windows:
 
     def cut(self, length: float, shift: float = 0.0) -> Windows:
         """Consecutive windows of `length` s, anew after each gap; the first is `shift` s short."""
-        time, breaks = self.drive[:, 0], self.breaks
-        since = time - np.repeat(time[breaks[:-1]], np.diff(breaks))
-        slots = np.floor((since + shift) / length + 1e-9)
-        first = np.union1d(np.flatnonzero(np.diff(slots)) + 1, breaks[:-1])
+        time, breaks, firsts = self.drive[:, 0].copy(), self.breaks, []
+        for row, end in pairwise(breaks.tolist()):
+            span = length - shift
+            while row < end:
+                firsts.append(row)
+                row, span = int(time.searchsorted(time[row] + span - 1e-9)), length
+        first = np.array(firsts)
         stretch = np.searchsorted(breaks, first, "right") - 1
         spans = np.empty(len(first), _WINDOW_DTYPE)
         spans["first"], spans["last"] = first, np.r_[first[1:], len(time)] - 1
