@@ -1,9 +1,13 @@
 # The reference task with the BDR paper's plain settings: one environment, one update a step, large
 # networks, a context encoder for the critics too, the bare softmax, and no warm start.
+task:
+  history: 5
+
 train:
   updates: 40000
   random_steps: 10000
   warm_start: 0
+  corner_share: 0
   environments: 1
   round_steps: 1
   round_updates: 1

@@ -18,9 +18,10 @@ class TrainSettings(Settings):
 
     algorithm: Annotated[Literal["td3", "sac", "pd", "computed_torque"], AnyCase] = "td3"
     method: Annotated[Literal["bdr", "udr", "adr", "none"], AnyCase] = "bdr"
+    corner_share: Fraction = 0.5
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     device: Annotated[str, AnyCase, Field(pattern=r"^(cpu|cuda(:[0-9])?)$")] = "cpu"
-    updates: Count = 30_000
+    updates: Count = 28_000
     warm_start: Count = 600
     critic_warm_up: Count = 1000
     validate_every: PositiveCount = 2000
@@ -35,7 +36,7 @@ class TrainSettings(Settings):
     round_steps: Annotated[int, Field(ge=1, le=1000)] = 25
     round_updates: PositiveCount = 50
     random_steps: Count = 0
-    buffer: Annotated[int, Field(ge=1, le=10_000_000)] = 200_000
+    buffer: Annotated[int, Field(ge=1, le=10_000_000)] = 400_000
     batch: Annotated[int, Field(ge=2, le=65_536)] = 256
     return_steps: Annotated[int, Field(ge=1, le=100)] = 3
     gamma: Annotated[float, Field(ge=0, lt=1)] = 0.97
@@ -43,12 +44,12 @@ class TrainSettings(Settings):
     actor_rate: Positive = 1e-3
     critic_rate: Positive = 1e-2
     decay_updates: PositiveCount | None = None
-    final_rate: Fraction = 0.05
-    exploration: Range = (0.02, 0.3)
+    final_rate: Fraction = 0.02
+    exploration: Range = (0.02, 0.2)
     policy_delay: Annotated[int, Field(ge=1, le=100)] = 2
     target_noise: NonNegative = 0.02
     target_noise_clip: NonNegative = 0.5
-    hold_penalty: NonNegative = 8.0
+    hold_penalty: NonNegative = 6.0
     hold_ramp: Count = 0
     saturation_penalty: NonNegative = 0.001
     reward: RewardWeights = Field(default_factory=RewardWeights)

@@ -18,6 +18,9 @@ from sim2arm.envs.reach import ReachBatch
 
 _BRAKING = 0.6  # of the deceleration that the motors allow
 _CRUISING = 0.6  # of the speed limit
+# Each joint drags the other along, by more than the actor can foresee. So the lower speed limit
+# bounds both joints' speed, and the error that their speed loops answer.
+_TOP_SPEED, _SURGE = 0.7, 0.15
 # The speed loop's gain, times its delay. The actor has noisier readings and must stay stable too.
 _LOOP_GAIN = 0.8
 _APPROACH = 0.5  # the position loop's gain over the speed loop's
@@ -45,9 +48,12 @@ def teacher_actions(batch: ReachBatch) -> np.ndarray:
     knee = braking / (_APPROACH * speed_gain)
     root = np.sqrt(2 * braking * distance + knee**2)
     cruise = _CRUISING / ((abs(direction) / task.arm.speed_limit[:, None]).max(axis=0) + 1e-9)
+    slowest = task.arm.speed_limit.min()
+    cruise = np.minimum(cruise, _TOP_SPEED * slowest)
     wanted = np.minimum(root - knee, cruise) * direction
     slowing = (root - knee < cruise) * braking / root * (velocity * direction).sum(axis=0)
     acceleration = speed_gain * (wanted - velocity) - slowing * direction
+    acceleration /= np.maximum(1, abs(acceleration).max(axis=0) / (_SURGE * speed_gain * slowest))
 
     torque = (mass * acceleration).sum(axis=1) + coriolis_torque(body, sin2, cos2, *velocity)
     torque += gravity_torque(body, sin1, cos1, sin2, cos2)

@@ -7,14 +7,19 @@ import numpy as np
 
 
 class UniformSampler:
-    """Every episode draws from the whole distribution."""
+    """Every episode draws from the whole distribution.
 
-    def __init__(self, dimensions: int) -> None:
-        self.dimensions = dimensions
+    In `corner_share` of them, every parameter is at one end of its range. Policies fail where
+    several extremes meet, such as a light arm with a long delay, and even draws hardly go there.
+    """
+
+    def __init__(self, dimensions: int, corner_share: float = 0.0) -> None:
+        self.dimensions, self._corner_share = dimensions, corner_share
 
     def draw(self, random: np.random.Generator, rows: np.ndarray) -> np.ndarray:
         """Levels (len(rows), dimensions) for the episodes that start in the environments `rows`."""
-        return random.random((len(rows), self.dimensions))
+        levels = random.random((len(rows), self.dimensions))
+        return np.where(random.random((len(rows), 1)) < self._corner_share, levels.round(), levels)
 
     def report(self, rows: np.ndarray, scores: np.ndarray) -> None:
         """Take the scores of the episodes that ended in the environments `rows`."""

@@ -8,7 +8,7 @@ from sim2arm.tasks.reach import Reach
 
 _JOINT_ERROR_SHARE = 0.3
 _APPROACH_RANGE = 8.0  # tolerances
-_SAFE_SPEED = 0.65  # of the speed limit; the cost rises from there
+_SAFE_SPEED = 0.6  # of the speed limit; the cost rises from there
 _STOP_ZONE = 0.2  # rad from a stop; the cost rises from there
 
 
@@ -18,8 +18,8 @@ class RewardWeights(Settings):
     distance: NonNegative = 0.05
     approach: NonNegative = 0.05
     hold: NonNegative = 0.2
-    smoothness: NonNegative = 0.1
-    limits: NonNegative = 1.0
+    smoothness: NonNegative = 0.05
+    limits: NonNegative = 1.5
 
 
 class Shaping(NamedTuple):
@@ -50,10 +50,10 @@ def shaping(task: Reach, weights: RewardWeights) -> Shaping:
 def limit_cost(
     position: float, velocity: float, lower: float, upper: float, speed_limit: float
 ) -> float:
-    """0 well inside a joint's limits, rising to 1 at each."""
+    """0 well inside a joint's limits, rising steeply to about 1 at each."""
     fast = max(0.0, (abs(velocity) / speed_limit - _SAFE_SPEED) / (1.0 - _SAFE_SPEED))
     close = max(0.0, 1.0 - min(position - lower, upper - position) / _STOP_ZONE)
-    return min(fast * fast, 3.0) + close * close
+    return min(fast**4, 2.0) + close**2 / 3
 
 
 def shaped_reward(
