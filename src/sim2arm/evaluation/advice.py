@@ -13,9 +13,11 @@ from sim2arm.evaluation.clips import outcome
 from sim2arm.evaluation.transfer import Transfer
 from sim2arm.evaluation.trials import allowed_chatter, holds, went_wrong
 from sim2arm.experiment import Experiment
+from sim2arm.tasks.gate import chatter
 
 _BLAME = 0.2  # of the failures, from which a parameter counts as a cause
 _MARGIN = 0.1  # of its width, by which a cause's suggested range passes the test's
+_LEAST_UPDATES = 10_000
 # Joint encoders do not show these, so no amount of training makes up for them.
 _HIDDEN = ("length", "encoder_offset", "backlash")
 
@@ -60,8 +62,16 @@ def advise(
                 f"The encoders do not show {name}, so retraining cannot make up for it: reduce or "
                 "calibrate it on the arm, or widen task.tolerance."
             )
-    if not names or set(names) - set(_HIDDEN):
-        _suggest_retraining(advice, policy, experiment, transfer, names)
+    if names and set(names) <= set(_HIDDEN):
+        return advice
+    training = transfer.outcomes["training"].scores
+    has_met_it = trained_domain(policy).distributions == experiment.randomization
+    if has_met_it and not holds(experiment, training):  # wider ranges would only make it harder
+        how = "chatters" if (chatter(training) > allowed_chatter(experiment)).any() else "fails"
+        finding = f"The policy {how} on the very ranges that it was made for."
+        _suggest_training_longer(advice, policy, experiment, finding)
+    else:
+        _suggest_wider_ranges(advice, policy, experiment, names)
     return advice
 
 
@@ -70,7 +80,7 @@ def _cause(
 ) -> str:
     axis = Axis(experiment.nominal_arm, name := cause["parameter"])
     words = (
-        f"The {name} causes {min(cause['failures'] / total, 1):.0%} of what goes wrong: the test "
+        f"The {name} causes about {min(cause['failures'] / total, 1):.0%} of what goes wrong: the test "
         f"has {axis.text(*axis.span(experiment.test_domain))}, and training had "
         f"{axis.text(*axis.span(trained_domain(policy)))}."
     )
@@ -78,8 +88,8 @@ def _cause(
     return f"{words} Moved alone, it {sweep['margin']}." if sweep and sweep["holds"] else words
 
 
-def _suggest_retraining(
-    advice: Advice, policy: Policy, experiment: Experiment, transfer: Transfer, blamed: list[str]
+def _suggest_wider_ranges(
+    advice: Advice, policy: Policy, experiment: Experiment, blamed: list[str]
 ) -> None:
     if experiment.train.method == "none":
         advice.changes["train.method"] = "bdr"
@@ -101,17 +111,20 @@ def _suggest_retraining(
             "The delay outlasts the policy's memory of its own torques, so lengthen that too. "
             "Shortening the arm's delay helps more than any training."
         )
-    if (np.array(transfer.verdicts["training"].chatter) > allowed_chatter(experiment)).any():
-        advice.actions.append(
-            "The policy chatters on the training distribution itself, and would wear the gears. "
-            "Train it for longer or, for a classical controller, lower its gains."
-        )
-    if not advice.changes and policy.kind == "network":
-        advice.changes["train.updates"] = max(2 * experiment.train.updates, 10_000)
-        advice.actions.append(
-            "Training covers the test already. Train for longer, or narrow the ranges to what "
-            "`sim2arm identify` measures on the arm."
-        )
+    if not advice.changes:
+        _suggest_training_longer(advice, policy, experiment, "Training covers the test already.")
+
+
+def _suggest_training_longer(
+    advice: Advice, policy: Policy, experiment: Experiment, finding: str
+) -> None:
+    remedy = "Retune the gains"
+    if policy.kind == "network":
+        remedy = "Train for longer"
+        advice.changes["train.updates"] = max(2 * experiment.train.updates, _LEAST_UPDATES)
+    advice.actions.append(
+        f"{finding} {remedy}, or narrow the ranges to what `sim2arm identify` measures on the arm."
+    )
 
 
 def _widened(policy: Policy, experiment: Experiment, name: str, is_blamed: bool) -> Any:
