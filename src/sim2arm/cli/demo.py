@@ -8,6 +8,7 @@ from sim2arm.cli.train import RUN_FILES, train
 from sim2arm.files import claim_output
 
 _EPISODES = 200
+_WORKERS = 2  # with more, all the processes together would pass 2 GB
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.evaluation.report import REPORT_FILES
     from sim2arm.experiment import load_experiment
-    from sim2arm.ros.graph import Options, processes
+    from sim2arm.ros.graph import Options, evaluate
     from sim2arm.ros.isolation import free_namespace
     from sim2arm.ros.supervisor import run_to_the_end
 
@@ -38,4 +39,4 @@ def run(arguments: Namespace) -> int:
         overwrite=arguments.overwrite,
         namespace=free_namespace(),
     )
-    return run_to_the_end(processes("evaluate", options), options)
+    return run_to_the_end(evaluate(options, workers=_WORKERS), options)

@@ -15,7 +15,7 @@ from sim2arm.ros import messages
 from sim2arm.ros.goals import Goals
 from sim2arm.ros.main import run_node
 from sim2arm.ros.messages import JointReader, Taken, epoch_time, stamp_of
-from sim2arm.ros.node import OK, WARN, BaseNode
+from sim2arm.ros.node import OK, BaseNode
 from sim2arm.ros.pacing import Decimator, Lateness
 
 _FORGET_AFTER = 25  # periods without a state, after which the history describes another motion
@@ -135,12 +135,8 @@ class PolicyNode(BaseNode):
         self._goals.watch(position)
 
     def _report(self) -> None:
-        if time.monotonic() - self._heard_at < _SILENCE:
-            self.diagnose(OK, "answering joint states", policy=self._policy.sha256)
-        elif self._newest:
-            self.diagnose(WARN, "joint states have stopped", policy=self._policy.sha256)
-        else:
-            self.diagnose(OK, "waiting for joint states", policy=self._policy.sha256)
+        doing = "answering" if time.monotonic() - self._heard_at < _SILENCE else "waiting for"
+        self.diagnose(OK, f"{doing} joint states", policy=self._policy.sha256)
 
 
 if __name__ == "__main__":
