@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
-from sim2arm.cli.up import add_namespace
+from sim2arm.cli.up import add_namespace, graph_options
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
 
@@ -63,14 +63,7 @@ def _through_the_nodes(arguments: Namespace) -> int:
     from sim2arm.ros import graph
     from sim2arm.ros.supervisor import run_to_the_end
 
-    options = graph.Options(
-        policy=arguments.policy or "",
-        experiment=arguments.experiment or "",
-        out=str(arguments.out or ""),
-        overrides=tuple(arguments.overrides),
-        overwrite=arguments.overwrite,
-        namespace=arguments.namespace,
-    )
+    options = graph_options(arguments)
     names = ("compare", "real", "workers", "hardware", "goals", "tip_topic")
     processes = graph.evaluate(options, **{name: getattr(arguments, name) for name in names})
     return run_to_the_end(processes[-1:] if arguments.hardware else processes, options)

@@ -1,6 +1,7 @@
 """Run the nodes as child processes, where `ros2 launch` is not installed."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.ros.graph import NAMESPACE, Options, processes
@@ -10,6 +11,19 @@ def add_namespace(parser: ArgumentParser) -> None:
     """`--namespace`, for the commands that start or talk to nodes."""
     parser.add_argument(
         "--namespace", default=NAMESPACE, help="of the nodes (default: %(default)s)"
+    )
+
+
+def graph_options(arguments: Namespace, **more: Any) -> Options:
+    """The options of a command that has a policy, an experiment, an output and a namespace."""
+    return Options(
+        policy=arguments.policy or "",
+        experiment=arguments.experiment or "",
+        out=str(arguments.out or ""),
+        overrides=tuple(arguments.overrides),
+        overwrite=arguments.overwrite,
+        namespace=arguments.namespace,
+        **more,
     )
 
 
@@ -37,16 +51,8 @@ def run(arguments: Namespace) -> int:
     from sim2arm.control.policy_file import experiment_for, load_policy
     from sim2arm.ros.supervisor import run_graph
 
-    options = Options(
-        policy=arguments.policy or "",
-        experiment=arguments.experiment or "",
-        report=arguments.report or "",
-        out=str(arguments.out or ""),
-        overrides=tuple(arguments.overrides),
-        overwrite=arguments.overwrite,
-        gui=arguments.gui,
-        namespace=arguments.namespace,
-        network=arguments.network,
+    options = graph_options(
+        arguments, report=arguments.report or "", gui=arguments.gui, network=arguments.network
     )
     graph = processes(arguments.graph, options)
     if any(process.executable == "policy_node" for process in graph):

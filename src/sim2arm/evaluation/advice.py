@@ -80,8 +80,8 @@ def _cause(
 ) -> str:
     axis = Axis(experiment.nominal_arm, name := cause["parameter"])
     words = (
-        f"The {name} causes about {min(cause['failures'] / total, 1):.0%} of what goes wrong: the test "
-        f"has {axis.text(*axis.span(experiment.test_domain))}, and training had "
+        f"The {name} causes about {min(cause['failures'] / total, 1):.0%} of what goes wrong: "
+        f"the test has {axis.text(*axis.span(experiment.test_domain))}, and training had "
         f"{axis.text(*axis.span(trained_domain(policy)))}."
     )
     sweep = findings.get("sweeps", {}).get("parameters", {}).get(name)

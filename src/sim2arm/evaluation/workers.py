@@ -46,10 +46,14 @@ class Workers:
     def submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Queue `job(*arguments)`."""
         if self._pool:
+            # A worker that starts here inherits the mask, and so leaves Ctrl-C to this process.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
                 return self._pool.submit(job, *arguments)
             except BrokenProcessPool as error:
                 raise _died() from error
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         future: Future[Any] = Future()
         self._deferred[future] = lambda: job(*arguments)
         return future
@@ -77,5 +81,4 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=follow_parent, daemon=True).start()
