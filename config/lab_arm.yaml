@@ -8,7 +8,6 @@ task:
   steps: 200
   tolerance: 0.01   # m
   goal_radius: [0.3, 0.9]
-  history: 8
 
 # Drawn anew at each reset. A parameter that is not listed keeps the URDF's value.
 randomization:

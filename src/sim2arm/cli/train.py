@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -64,9 +67,10 @@ def train(
         return _tune(experiment, out)
     stop, budget = Event(), experiment.train.updates
     with progress_bar("training") as show:
-        from sim2arm.learning.training import Training
+        with _loading():
+            from sim2arm.learning.training import Training
 
-        training = Training(experiment, out, checkpoint)
+            training = Training(experiment, out, checkpoint)
         previous = {
             n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)
         }
@@ -85,6 +89,20 @@ def train(
     if not end.best.passed:
         print("It does not pass the gate. Raise train.updates, or narrow the randomization.")
     return end.best
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Keep the garbage collector off torch's and numba's objects, now and at exit.
+
+    They live as long as the process, and scanning them takes a quarter of a short run.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _tune(experiment: Experiment, out: Path) -> Validation:

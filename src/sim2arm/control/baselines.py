@@ -100,7 +100,7 @@ class ComputedTorque(Baseline):
         torque1, torque2 = base1 + drive1 / excess, base2 + drive2 / excess
 
         # Against wind-up, the error is clipped, and nothing is added while a motor is saturated.
-        step = self.period * (excess == 1.0)
+        step = self.period * (excess <= 1.0)
         error1 = clip(self._target[0] - q1, gains.integral_error)
         error2 = clip(self._target[1] - q2, gains.integral_error)
         push1 = step * gains.integral1 * gains.damping1 * gains.approach1 * error1

@@ -24,7 +24,7 @@ DomainName = Literal["training", "test", "nominal"]
 # With `roaming`: how starts and goals differ from the task's, as they will on a robot.
 _START_AT_GOAL = 0.3
 _START_ANYWHERE = 0.1
-_GOAL_ANYWHERE = 0.15
+_GOAL_ANYWHERE = 0.2
 _GOAL_CHANGES = 8  # chances in an episode
 _GOAL_CHANGE_PROBABILITY = 0.3
 _MAX_OBSERVATION = 1e6

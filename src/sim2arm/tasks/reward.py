@@ -9,6 +9,7 @@ from sim2arm.tasks.reach import Reach
 _JOINT_ERROR_SHARE = 0.3
 _APPROACH_RANGE = 8.0  # tolerances
 _SAFE_SPEED = 0.6  # of the speed limit; the cost rises from there
+_LOOK_AHEAD = 0.04  # s
 _STOP_ZONE = 0.2  # rad from a stop; the cost rises from there
 
 
@@ -52,8 +53,9 @@ def limit_cost(
 ) -> float:
     """0 well inside a joint's limits, rising steeply to about 1 at each."""
     fast = max(0.0, (abs(velocity) / speed_limit - _SAFE_SPEED) / (1.0 - _SAFE_SPEED))
-    close = max(0.0, 1.0 - min(position - lower, upper - position) / _STOP_ZONE)
-    return min(fast**4, 2.0) + close**2 / 3
+    ahead = position + _LOOK_AHEAD * velocity  # or hitting a stop would be a cheap way to brake
+    close = max(0.0, 1.0 - min(ahead - lower, upper - ahead) / _STOP_ZONE)
+    return min(fast**4, 2.0) + min(close**4, 2.0)
 
 
 def shaped_reward(
