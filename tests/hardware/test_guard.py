@@ -301,3 +301,22 @@ def test_a_free_joint_may_wrap(tmp_path):
     bench.driver.read = lambda: [r._replace(position=wrapped(r.position)) for r in read()]
     bench.enable().run(3, bench.toward([3.8, 0.6]))
     assert not bench.faulted and bench.station.link.state.position[0] > 3.7
+
+
+@pytest.mark.parametrize("field", ["stamp", "position", "velocity"])
+def test_one_reading_that_is_wrong_by_any_amount_is_no_fault(field):
+    bench, random, errors = Bench().enable(), np.random.default_rng(0), []
+    read, controller = bench.driver.read, bench.toward([1.0, 1.0])
+
+    def garble(reading):
+        if not errors:
+            return reading
+        shape = np.shape(getattr(reading, field))
+        wrong = getattr(reading, field) + errors.pop() * random.choice([-1, 0, 1], shape)
+        return reading._replace(**{field: wrong})
+
+    bench.driver.read = lambda: list(map(garble, read()))
+    for error in [*np.geomspace(0.02, 30, 60), math.nan]:
+        errors.append(error)
+        bench.run(0.105, controller)
+        assert not bench.faulted, (error, bench.station.message)

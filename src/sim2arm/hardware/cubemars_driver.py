@@ -43,7 +43,7 @@ class CubeMarsDriver(Driver):
         self._replies: dict[int, Reply] = {}  # by joint, since the last reading
         self._paired_from = 0.0  # when the reply came that waits for the other motor's
         self._unanswered: set[int] = set()
-        self._sent_at, self._opened_at = 0.0, -_REOPEN_INTERVAL
+        self._sent_at, self._failed_at = 0.0, -_REOPEN_INTERVAL
         self._overheard, self._listen_until = False, self.now() + _LISTEN
         logging.getLogger("can").setLevel(logging.CRITICAL)  # it logs what it also raises
         self._bus: can.BusABC | None = None
@@ -109,15 +109,16 @@ class CubeMarsDriver(Driver):
         self._bus = None
 
     def _open(self) -> None:
-        if self.now() < self._opened_at + _REOPEN_INTERVAL:
+        if self.now() < self._failed_at + _REOPEN_INTERVAL:
             return
-        self._opened_at, motors = self.now(), self._motors
+        motors = self._motors
         options = _OPTIONS.get(motors.interface, {})
         try:
             self._bus = can.Bus(
                 motors.channel, motors.interface, ignore_config=True, bitrate=1_000_000, **options
             )
         except (can.CanError, OSError, ValueError) as error:
+            self._failed_at = self.now()
             self.trouble = f"cannot open the {motors.interface} bus {motors.channel}: {error}"
 
     def _send(self, frames: list[bytes]) -> None:
@@ -141,7 +142,8 @@ class CubeMarsDriver(Driver):
                 continue
             except (can.CanError, OSError) as error:
                 self.trouble = f"the bus {self._motors.channel} failed: {error}"
-                return self.close()
+                self.close()
+                return self._open()  # at once: closing a serial adapter cuts the watchdog off too
             empty = empty + 1 if message is None else 0
             if message is None or message.is_error_frame or message.is_extended_id:
                 continue

@@ -90,12 +90,10 @@ def measure(envelope: Envelope, fit: PulseFit, rate: float) -> Findings:
         )
     measured = np.zeros((2, 2))
     for joint, name in enumerate(names):
-        measured[joint], weight, doubt = fit.weigh(joint) if fit.slides(joint) else (0.0, 1.0, 0.0)
+        measured[joint] = fit.weigh(joint) if fit.slides(joint) else 0.0
         if measured[joint, joint] <= 0:
             raise Fault(f"preflight: {name} barely moves. Place it clear of its stops and supports")
         _check_velocity(envelope, fit, joint)
-        if joint == 0 and envelope.hangs and 0 < doubt < (0.45 - weight) / 2:
-            raise Fault(f"preflight: {name} does not feel its weight, so {BUILT_IN_GRAVITY}")
     # Friction can hide the push of one link on the other from the first, gentler pulses.
     lighter = nominal.diagonal().argmin()
     if coupled and measured[lighter, 1 - lighter] / nominal[0, 1] < 0:

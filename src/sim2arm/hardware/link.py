@@ -50,6 +50,7 @@ class Link:
         most = envelope.most
         self._blur = 4 * most["position_noise"] + most["encoder_resolution"] + most["backlash"]
         self._mismatch = self._travel = _NONE
+        self._mismatched = self._early = False
         self._free = np.isinf(envelope.arm.upper)
         self._moved_at, self._claimed = [0.0, 0.0], [0.0, 0.0]
         self._acceleration = float(envelope.arm.torque_limit.sum()) / envelope.least_inertia
@@ -74,8 +75,9 @@ class Link:
 
     def receive(self) -> bool:
         """Take in what the driver has, and say whether `state` is new."""
-        before, now = self.count, self.driver.now()
-        for reading in self.driver.read():
+        before, readings = self.count, self.driver.read()
+        now = self.driver.now()  # afterwards, so that a stall in between makes them late
+        for reading in readings:
             self._take(reading, now)
         return self.count > before
 
@@ -95,8 +97,8 @@ class Link:
         envelope, state = self.envelope, self.state
         if self.jump:
             return self.jump
-        if state is None or now - state.arrival > envelope.timeout:
-            age = "" if state is None else f" for {1000 * (now - state.arrival):.0f} ms"
+        if state is None or now - state.time > envelope.timeout:
+            age = "" if state is None else f" for {1000 * (now - state.time):.0f} ms"
             cause = self._rejected or self.driver.trouble
             return f"no fresh state from the arm{age}" + (f": {cause}" if cause else "")
         for joint, name in enumerate(envelope.names):
@@ -128,14 +130,11 @@ class Link:
         if self._is_late(transit, now):
             return
         state = State(now, reading.stamp + self._transit, position, velocity)
-        if (
-            last
-            and now - last.arrival <= self.envelope.timeout
-            and not self._plausible(last, state)
-        ):
-            return
-        if measured and last:
-            self._compare(last, state)
+        if last and now - last.arrival <= self.envelope.timeout:
+            if not self._plausible(last, state):
+                return
+            if measured:
+                self._compare(last, state)
         if not measured:
             self._estimator.add(round(1e9 * reading.stamp), position.tolist())
             state = state._replace(velocity=np.array(self._estimator.velocity()))
@@ -151,6 +150,9 @@ class Link:
     def _is_late(self, transit: float, now: float) -> bool:
         """Tell a backlog from fresh readings, whichever clock stamps them."""
         late = transit - self._transit
+        early, self._early = self._early, -math.inf < late < -self.envelope.timeout
+        if self._early and not early:  # one stamp may be garbled
+            return True
         if late > self.envelope.timeout:
             self._late_since = min(self._late_since, now)
             self._rejected = f"its readings come {1000 * late:.0f} ms later than they did"
@@ -190,7 +192,8 @@ class Link:
         self._mismatch = kept * self._mismatch + turned - claimed
         self._travel = kept * self._travel + np.maximum(abs(claimed), abs(turned) - self._blur)
         wrong = abs(self._mismatch) > _MISMATCH + 2 * self._blur + self._travel / 2
-        if wrong.any():
+        doubted, self._mismatched = self._mismatched, wrong.any()
+        if doubted and wrong.any():  # one reading may be garbled
             name = self.envelope.names[wrong.argmax()]
             self.jump = (
                 self.jump or f"the velocity of {name} does not match the change in its angle"

@@ -1,7 +1,7 @@
 """Short, weak pulses that show how an arm is wired and how it responds.
 
-No pulse depends on a reading, and each burst's impulses cancel. So whatever is
-miswired, the arm goes a little way, comes back and stops.
+No pulse depends on a reading, and each burst's impulses cancel. So whatever is miswired, the arm
+goes a little way, comes back and stops.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 
 from sim2arm.hardware.envelope import Fault, within
 from sim2arm.hardware.findings import (
+    BUILT_IN_GRAVITY,
     Findings,
     check_wiring,
     measure,
@@ -22,8 +23,13 @@ from sim2arm.hardware.pulse_fit import PulseFit
 
 TORQUE_SHARE = 0.3  # of the peak limit, beside the support against gravity
 _WARNING, _SETTLE_TIME, _MOVE_TIME, _PAUSE = 0.5, 1.0, 1.5, 0.08  # s
-_NUDGE, _WIDTH, _SLOW = 0.08, 0.14, 0.3  # s: how long a pulse of each kind lasts
-_SWING, _STRAY = 0.07, 0.5  # rad: what a burst aims at, and what ends the test
+_NUDGE, _WIDTH, _SLOW = (
+    0.08,
+    0.14,
+    0.3,
+)  # s: how long a nudge's pulse lasts, a swing's, and the longest
+_SWING, _LEAN, _STRAY = 0.07, 0.35, 0.5  # rad: a burst's aim, a lean's, and what ends the test
+_NOISY = 0.05  # rad/s of noise in the velocity, above which one swing is too few
 _RESTLESS, _STIRRED = 0.1, 0.004  # rad
 _PACE = 4.0  # rad/s: an arm with a lower speed limit gets smaller and slower swings
 _MAX_BURSTS = 12  # of a kind
@@ -48,6 +54,7 @@ class Preflight:
         self._sent: list[tuple[float, ...]] = []
         # An arm that hangs would not stay where it was put.
         self._elbow_move = 0.0 if envelope.hangs else way_to_coupling(envelope, self._home)
+        self._leans = envelope.hangs and not self._hover.loaded.any()
         ways = [
             f"{name} toward {'larger' if side > 0 else 'smaller'} angles"
             for name, side in zip(arm.joint_names, self._direction, strict=True)
@@ -58,6 +65,8 @@ class Preflight:
         )
         if self._hover.loaded.any():
             self.announcement += f". First, the arm rises by {HEIGHT:g} rad"
+        if self._leans:
+            self.announcement += f". Last, the arm leans out by up to {_LEAN:g} rad"
         if self._elbow_move:
             self.announcement += f". Also, {arm.joint_names[1]} turns by {self._elbow_move:.1f} rad"
 
@@ -76,12 +85,17 @@ class Preflight:
         try:
             fit, enough = yield from self._test_wiring()
             if self._elbow_move:
-                yield from self._move_elbow(fit)
+                yield from self._move(fit, np.array([0.0, self._elbow_move]), _MOVE_TIME)
+                yield from self._move(fit, np.zeros(2), _MOVE_TIME / 3)
+                self._start_afresh()
                 fit, enough = yield from self._test_wiring()
             yield from self._swing(fit, enough)
             fit = self._fit()
             yield from self._hold(np.zeros(2), 0.0)
-            return measure(self._envelope, fit, rate)
+            findings = measure(self._envelope, fit, rate)
+            if self._leans:
+                yield from self._feel_weight(fit)
+            return findings
         except Fault:
             while not self._hover.land():  # if the arm has strayed, this ends at once
                 yield from self._hold(np.zeros(2), 0.0)
@@ -100,19 +114,33 @@ class Preflight:
         check_wiring(self._envelope, fit)
         return fit, enough
 
-    def _move_elbow(self, fit: PulseFit) -> Iterator[np.ndarray]:
+    def _move(self, fit: PulseFit, turn: np.ndarray, duration: float) -> Iterator[np.ndarray]:
         """Feedback is safe by now: each motor is known to turn as its encoder counts."""
         rate = min(0.3 / (fit.delay + 0.02), 8.0)
-        gain = rate / np.maximum(fit.mobility.diagonal(), 1e-9)
-        start, began, share = np.array(self._states[-1][1:3]), self._driver.now(), 0.0
-        while share < 1.3:
-            share = (self._driver.now() - began) / _MOVE_TIME
-            self._home = start + np.array([0.0, self._elbow_move * min(share, 1.0)])
-            state = np.array(self._states[-1])
+        least = 1 / self._envelope.inertia(self._home).diagonal()
+        gain = rate / np.maximum(fit.mobility.diagonal(), least)
+        start, began, share = self._home, self._driver.now(), 0.0
+        while share < 1:
+            share = min((self._driver.now() - began) / (duration * self._slower), 1.0)
+            self._home, state = start + share * turn, np.array(self._states[-1])
             torque = gain * (rate / 2 * (self._home - state[1:3]) - state[3:])
             yield from self._hold(within(torque, self._cap), 0.0)
-        self._start_afresh()
-        yield from self._hold(np.zeros(2), _PAUSE)
+
+    def _feel_weight(self, fit: PulseFit) -> Iterator[np.ndarray]:
+        """Lean a hanging arm out and back. Friction and inertia cancel, and its weight is left."""
+        yield from self._move(fit, np.zeros(2), _MOVE_TIME / 3)
+        del self._states[:-1], self._sent[:-1]
+        for way in (1, -1, 0):
+            turn = np.array([way * _LEAN * self._direction[0], 0.0])
+            yield from self._move(fit, turn, _MOVE_TIME / (2 if way else 5))
+        states = np.array(self._states)
+        weight = self._envelope.weight(states[:, 1:3])[:, 0].mean()
+        change = states[-1] - states[0]  # it may have been swinging
+        slowing = self._envelope.inertia(self._home)[0] @ change[3:] / change[0]
+        felt = np.mean(self._sent, axis=0)[1] - slowing
+        if abs(weight) > self._envelope.most["friction"][0] + abs(slowing) and felt / weight < 0.4:
+            name = self._envelope.names[0]
+            raise Fault(f"preflight: {name} does not feel its weight, so {BUILT_IN_GRAVITY}")
 
     def _nudge(self, joint: int) -> Generator[np.ndarray, None, float]:
         """Pulse one motor, at first as gently as if it drove the lightest link.
@@ -145,6 +173,7 @@ class Preflight:
         strongest = (self._cap / abs(shape).max(axis=0)).min()
         lighter = abs(fit.mobility).sum() / abs(np.linalg.inv(inertia)).sum()
         size, boost = 1.5 / max(1.3 * lighter, 1.0), np.zeros(2)
+        wanted = min((self._envelope.most["velocity_noise"].max() / _NOISY) ** 2, 3.0)  # swings
         for _ in range(_MAX_BURSTS):
             strength = min(size, strongest)
             width = min(_WIDTH * self._slower * np.sqrt(size / strength), _SLOW)
@@ -155,13 +184,8 @@ class Preflight:
             elif (weak & (boost < self._cap)).any():  # friction holds one joint
                 size /= max(travel.max() / self._aim, 1.0)
                 boost += weak * np.maximum(boost / 2, enough / 4)
-            else:
+            elif (wanted := wanted - 1) <= 0:
                 break
-        if self._envelope.hangs and not self._hover.loaded.any():
-            # Slow enough for the weight to matter more than the inertia.
-            push = min(size, 2.0) * self._aim / _SLOW**2 * inertia[0] * self._direction[0]
-            push[0] += enough[0] / 10 * self._direction[0]
-            yield from self._burst(np.outer(_OUT_AND_BACK, push), _SLOW)
 
     def _burst(self, torques: np.ndarray, width: float) -> Generator[np.ndarray, None, np.ndarray]:
         """Hold each of `torques` (n, 2) for `width` s, and return the travel that they add."""

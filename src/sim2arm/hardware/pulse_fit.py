@@ -29,9 +29,12 @@ class PulseFit:
         self.pose, self.travel = np.median(position, axis=0), np.ptp(_smooth(position), axis=0)
         self._acceleration, self._weight = _slope(velocity), _smooth(envelope.weight(position))
         self._coriolis = _smooth(envelope.coriolis(position, velocity))
-        self._speed, self._friction = _smooth(velocity), _smooth(np.tanh(velocity / _SLIP))
+        # Which way a joint slides is read from whichever signal has less noise.
+        sharper = envelope.most["position_noise"] / _STEP < envelope.most["velocity_noise"]
+        sliding = np.where(sharper, np.gradient(position, _STEP, axis=0), velocity)
+        self._speed, self._friction = _smooth(sliding), _smooth(np.tanh(sliding / _SLIP))
         touching = (position < arm.lower + _CONTACT) | (position > arm.upper - _CONTACT)
-        speed = _smooth(abs(velocity))
+        speed = _smooth(abs(sliding))
         self._free = (speed > _STIRRING * speed.max(axis=0)) & (_smooth(touching * 1.0) < 0.02)
 
         delays = np.arange(0.0, MAX_DELAY, _STEP / 2)
@@ -81,24 +84,19 @@ class PulseFit:
         """Whether the joint moved freely for long enough to be weighed."""
         return bool(self._free[:, joint].sum() >= _ENOUGH and self.travel[joint] > _CONTACT)
 
-    def weigh(self, joint: int) -> tuple[np.ndarray, float, float]:
-        """The joint's row (2,) of the effective mass matrix in kg m^2; the share of its weight that
-        its motor feels; and that share's standard error.
+    def weigh(self, joint: int) -> np.ndarray:
+        """The joint's row (2,) of the effective mass matrix, in kg m^2.
 
         Noise in the accelerations would shrink a plain regression, so the torques are instruments.
         """
         rows = self._free[:, joint]
-        known = [self._weight[:, joint], self._friction[:, joint], np.ones(len(rows))]
-        known.append(self._speed[:, joint])
-        design = np.column_stack([self._acceleration, *known])[rows]
-        instruments = np.column_stack([self._torque, self._friction, self._weight, *known[2:]])[
-            rows
-        ]
-        inverse = np.linalg.pinv(instruments @ np.linalg.lstsq(instruments, design, rcond=1e-9)[0])
+        shared = [np.ones(len(rows)), self._speed[:, joint]]
+        own = [self._weight[:, joint], self._friction[:, joint]]
+        design = np.column_stack([self._acceleration, *own, *shared])[rows]
+        instruments = np.column_stack([self._torque, self._friction, self._weight, *shared])[rows]
+        expected = instruments @ np.linalg.lstsq(instruments, design, rcond=1e-9)[0]
         wanted = (self._torque - self._coriolis)[rows, joint]
-        solution = inverse @ wanted
-        doubt = (wanted - design @ solution).std() * np.linalg.norm(inverse[2])
-        return solution[:2], float(solution[2]), float(doubt)
+        return np.linalg.lstsq(expected, wanted, rcond=None)[0][:2]
 
 
 def _smooth(values: np.ndarray) -> np.ndarray:

@@ -77,6 +77,7 @@ class HardwareNode(BaseNode):
                 self._take_commands()
                 if state := station.tick():
                     self._publish(station, state)
+                self._check_clock(station)
                 self._serve_enable(station)
         return 0
 
@@ -124,13 +125,18 @@ class HardwareNode(BaseNode):
             raise InputError("only the cubemars and ros2_control drivers of `hil` are emulated")
         return not self.signals
 
-    def _publish(self, station: Station, state: State) -> None:
+    def _check_clock(self, station: Station) -> None:
+        """The guard does not use the ROS clock, but the states' stamps do."""
         now, stamp = time.monotonic(), self.get_clock().now().nanoseconds
-        if stamp == self._stamp:
-            if now - self._stamped_at > 0.7 * station.envelope.timeout:
-                station.trip(Fault("the ROS clock stands still: /clock is frozen"))
+        if stamp != self._stamp:
+            self._stamp, self._stamped_at = stamp, now
+        elif now - self._stamped_at > 0.8 * station.envelope.timeout:
+            station.trip(Fault("the ROS clock stands still: /clock is frozen"))
+
+    def _publish(self, station: Station, state: State) -> None:
+        now, stamp, message = time.monotonic(), self.get_clock().now().nanoseconds, self._state
+        if stamp == stamp_of(message):
             return
-        self._stamp, self._stamped_at, message = stamp, now, self._state
         set_time(message.header.stamp, stamp)
         message.position, message.velocity = state.position.tolist(), state.velocity.tolist()
         message.effort = station.link.applied().tolist()
