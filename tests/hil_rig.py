@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +134,7 @@ class Rig(Arm):
         self._commands = self.node.create_publisher(JointState, "torque_command", 10)
         self.emulator = self.launch("emulator_node", log=str(self.folder / "motors.csv"))
         self.hardware = self.policy_node = self.launcher = None
+        self._injected = "none"
 
     def launch(self, executable, *arguments, **parameters):
         if executable == "hardware_node":
@@ -164,9 +166,12 @@ class Rig(Arm):
 
     def inject(self, faults):
         """Replace the emulator's faults, and return when it did."""
-        before = self.emulator_status.get("since")
-        assert self.set_parameters("emulator", faults=faults).successful
-        self.spin(0.2, lambda: self.emulator_status.get("since") != before)
+        asked = time.monotonic()
+        self.until(lambda: self.emulator_status)
+        if faults != self._injected:
+            assert self.set_parameters("emulator", faults=faults).successful
+            self.until(lambda: float(self.emulator_status["since"]) > asked)
+            self._injected = faults
         return float(self.emulator_status["since"])
 
     def send_command(self, **changes):

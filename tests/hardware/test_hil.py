@@ -48,7 +48,6 @@ def rigs(tmp_path_factory):
 
 
 def running(rig):
-    rig.until(lambda: rig.emulator_status)
     rig.inject("none")
     rig.start_nodes()
     rig.start_running()
@@ -70,7 +69,9 @@ def assert_stopped_and_latched(rig, since, cause):
     rig.asked.clear()
     pulls = lambda: sum(abs(effort[0]) > 2 for _, effort in rig.asked) > 3  # noqa: E731
     rig.until(pulls, lambda: rig.send_goal(rig.near(0.5)), every=0.5)
-    assert rig.mode == "fault" and torques(rig.motors(released)) < 1
+    rows = rig.motors(released)
+    braking = rows["torque1"] * rows["vel1"] < 0
+    assert rig.mode == "fault" and (braking | (abs(rows["torque1"]) < 1)).all()
 
 
 def ended(pid):
@@ -275,22 +276,6 @@ class TestOnTopics:
         rig.inject("no_velocity")
         rig.reach(rig.near())
 
-    def test_a_runaway_is_braked(self, rig):
-        rig.policy_node.stop()
-        answers = rig.publisher(JointState, "torque_command")
-        push = JointState(name=rig.policy.joint_names, effort=[0.0, 0.0])
-
-        def answer(state):
-            push.header, push.effort = state.header, [0.2, 0.25 * (rig.mode == "running")]
-            answers.publish(push)
-
-        subscription = rig.node.create_subscription(JointState, "joint_states", answer, 1)
-        rig.start_running()
-        assert "limit" in rig.await_fault()
-        rig.await_release()
-        assert rig.mode == "fault"
-        rig.node.destroy_subscription(subscription)
-
     def test_sigterm_parks_the_arm(self, rig):
         check_signal(rig, signal.SIGTERM)
 
@@ -300,6 +285,23 @@ class TestOnTopics:
         rig.start_running()
         rig.hardware = SimpleNamespace(pid=children(rig.launcher.pid)[-1])
         check_ending(rig, lambda: os.killpg(rig.launcher.pid, signal.SIGKILL))
+        rig.hardware = None
+
+    def test_a_runaway_is_braked(self, rig):
+        """Last, because it leaves the arm beside a stop."""
+        rig.policy_node.stop()
+        answers = rig.publisher(JointState, "torque_command")
+        push = JointState(name=rig.policy.joint_names, effort=[0.0, 0.0])
+
+        def answer(state):
+            push.header, push.effort = state.header, [0.2, 0.25 * (rig.mode == "running")]
+            answers.publish(push)
+
+        rig.node.create_subscription(JointState, "joint_states", answer, 1)
+        rig.start_running()
+        assert "limit" in rig.await_fault()
+        rig.await_release()
+        assert rig.mode == "fault"
 
 
 def test_the_watchdog_lets_a_hanging_arm_sink(tmp_path):

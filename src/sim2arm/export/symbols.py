@@ -35,6 +35,7 @@ _OPERATORS = {
     "matmul": "MatMul",
 }
 _COMPARISONS = {
+    "equal": "Equal",
     "less": "Less",
     "less_equal": "LessOrEqual",
     "greater": "Greater",
