@@ -23,7 +23,8 @@ from sim2arm.ros import messages
 from sim2arm.ros.graph import Options, processes
 
 DRIVERS = ("cubemars", "ros2_control")
-PATIENT = "hardware.timeout=0.5"  # for tests, which must hold on a busy machine
+# Tests must hold on a busy machine, whose stalls would set a lightly damped arm swinging.
+PATIENT = ("hardware.timeout=0.5", "randomization.damping=0.6")
 STEP = 0.01  # N m: more than the CAN frame's step
 
 

@@ -24,7 +24,7 @@ def arm(request, tmp_path_factory):
     if request.param != "real":
         # Also the state topic's healthy oddities, at its fastest.
         odd = ["hardware.emulator.faults=[shuffled, best_effort]", "hardware.emulator.rate=1000"]
-        with Rig(out, request.param, PATIENT, *odd) as rig:
+        with Rig(out, request.param, *PATIENT, *odd) as rig:
             rig.start_nodes()
             yield rig
         return

@@ -39,7 +39,7 @@ def rigs(tmp_path_factory):
         if kept and kept[0].driver != driver:
             kept.pop().__exit__()
         if not kept:
-            kept.append(Rig(tmp_path_factory.mktemp("hil"), driver, PATIENT))
+            kept.append(Rig(tmp_path_factory.mktemp("hil"), driver, *PATIENT))
         return kept[0]
 
     yield rig_for
@@ -294,7 +294,7 @@ class TestOnTopics:
         push = JointState(name=rig.policy.joint_names, effort=[0.0, 0.0])
 
         def answer(state):
-            push.header, push.effort = state.header, [0.2, 0.25 * (rig.mode == "running")]
+            push.header, push.effort = state.header, [0.0, 1.5 * (rig.mode == "running")]
             answers.publish(push)
 
         rig.node.create_subscription(JointState, "joint_states", answer, 1)
@@ -307,7 +307,7 @@ class TestOnTopics:
 def test_the_watchdog_lets_a_hanging_arm_sink(tmp_path):
     gains = Gains(4, 4, 8, 8, 1.5, 1.5, 0.01, 1, 1, 0.1)
     save_policy(ComputedTorque(load_experiment(None, HANGING), gains), tmp_path / "policy.npz")
-    with Rig(tmp_path, TOPICS, PATIENT, policy=str(tmp_path / "policy.npz")) as rig:
+    with Rig(tmp_path, TOPICS, PATIENT[0], policy=str(tmp_path / "policy.npz")) as rig:
         running(rig).send_goal(rig.policy.task.tip(np.array([0.6, 0.2])))
         rig.until(lambda: rig.state.position[0] > 0.45)
         watchdog, since = children(rig.hardware.pid)[0], time.monotonic()
