@@ -1,11 +1,14 @@
 """Fits recover hidden arms, and never pass on logs that cannot support them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from generated_arms import coverage, generated_experiment, record, save
+from scipy.signal import lfilter
 
+from sim2arm.arm.dynamics import holding_torque
 from sim2arm.cli.main import main
 from sim2arm.errors import InputError
 from sim2arm.experiment import load_experiment
@@ -89,6 +92,20 @@ def test_gaps_glitches_a_push_and_missing_speeds_are_survived(experiment, truth,
     assert_recovered(fit(experiment, rows), truth, within=0.05)
 
 
+def test_effort_that_only_echoes_the_command_is_fitted_with_its_delay(experiment, truth, rows):
+    result = identify(experiment, [replace(as_log(experiment, rows), measured_torque=True)])
+    assert not result.problems
+    assert result.found["sensor_delay", None].value == pytest.approx(truth["delay"], abs=0.003)
+    assert result.experiment.training_domain.high["delay"] >= 0.02
+
+
+def test_filtered_speeds_do_not_bias_the_fit(experiment, truth, rows):
+    rows[:, 3:5] = lfilter([0.4], [1, -0.6], rows[:, 3:5], axis=0)
+    result = fit(experiment, rows)
+    assert_recovered(result, truth)
+    assert result.experiment.training_domain.high["delay"] > truth["delay"] + 0.01
+
+
 def test_each_log_may_have_its_own_zero(experiment, truth, rows):
     rows[:1000, 2] += 0.06
     rows[1000:, 2] -= 0.06
@@ -116,9 +133,17 @@ def test_a_wrong_log_is_refused_by_its_cause(experiment, rows, change, cause):
         fit(experiment, change(rows))
 
 
-def test_torque_in_another_unit_fails_the_checks(experiment, rows):
-    result = fit(experiment, rows * [1, 1, 1, 1, 1, 0.1, 0.1])
-    assert "times as heavy" in result.problems[0]
+def test_motors_that_hold_the_weight_themselves_are_named(experiment, truth, rows):
+    rows[:, 5:] -= holding_torque(Model(experiment.nominal_arm, truth).body, rows[:, 1:3])
+    with pytest.raises(InputError, match="holding it up themselves"):
+        fit(experiment, rows)
+
+
+@pytest.mark.parametrize(("factors", "cause"), [([0.1, 0.1], "as heavy"), ([1, 3], "as much at")])
+def test_torque_in_another_unit_fails_the_checks(experiment, rows, factors, cause):
+    rows[:, 5:] *= factors
+    result = fit(experiment, rows)
+    assert cause in result.problems[0]
     assert result.experiment is None
 
 

@@ -1,5 +1,7 @@
 """Logs as people save them give the same numbers, or an error that names the cause."""
 
+import re
+
 import numpy as np
 import pytest
 from generated_arms import HEADER, save
@@ -39,6 +41,7 @@ def table(log):
         lambda text: text.replace("\n", "\n,,,,,,\n\n"),
         lambda text: text.replace("\n", ",\n"),
         lambda text: text.replace("-", "\N{MINUS SIGN}"),
+        lambda text: re.sub(r"(?<=,)-([^,\n]+)", r"(\1)", text),
         str.rstrip,
     ],
 )
@@ -51,6 +54,7 @@ def test_the_way_a_file_is_saved_changes_nothing(read, rows, edit):
 @pytest.mark.parametrize(
     ("header", "factors"),
     [
+        (f"{HEADER}\ns,deg,deg,[deg/s],[deg/s],N m,N m", DEGREES),
         ("t,q0,q1,dq0,dq1,u0,u1", 1),
         ("time_ms,q1_deg,q2_deg,dq1_deg_s,dq2_deg_s,tau1,tau2", DEGREES * np.r_[1e3, [1] * 6]),
         (
@@ -143,6 +147,8 @@ def test_a_log_that_cannot_be_right_is_refused_by_its_cause(read, rows, change, 
 def test_a_missing_or_doubled_column_is_named(read, rows):
     with pytest.raises(InputError, match=r"--column tau2=NAME.*amps"):
         read(rows, HEADER.replace("tau2", "amps"))
+    with pytest.raises(InputError, match="'tau2', for tau2, holds no numbers"):
+        read(rows * [1, 1, 1, 1, 1, 1, np.nan])
     with pytest.raises(InputError, match="could each be pos1"):
         read(rows[:, [*range(7), 1]], HEADER + ",Pos 1")
 

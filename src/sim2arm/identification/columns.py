@@ -70,11 +70,13 @@ class Column:
 
 
 def find_columns(
-    header: Sequence[str], joint_names: Sequence[str], form: LogFormat
+    header: Sequence[str], joint_names: Sequence[str], form: LogFormat, units: Sequence[str] = ()
 ) -> dict[str, list[Column]]:
-    """The best candidates for each role that has any."""
+    """The best candidates for each role that has any. `units` is a row below the header."""
     names = [name.strip().lstrip("#% ") for name in header]
     parts = [_split(name, joint_names) for name in names]
+    for k, unit in enumerate(units[: len(parts)]):
+        parts[k] = (*parts[k][:2], parts[k][2] or _plain_unit(unit))
     from_zero = any(number == "0" and word in _NAMES["pos"].split() for word, number, _ in parts)
     found = {}
     for role in ROLES:
@@ -98,6 +100,11 @@ def find_columns(
     return found
 
 
+def is_unit(text: str) -> bool:
+    """Whether a cell names a unit of any role."""
+    return any(_plain_unit(text) in known for known in _UNITS.values())
+
+
 def _assignment(option: str, text: str, roles: Sequence[str]) -> tuple[str, str]:
     role, _, value = (part.strip() for part in text.partition("="))
     if not value:
@@ -108,7 +115,7 @@ def _assignment(option: str, text: str, roles: Sequence[str]) -> tuple[str, str]
 
 
 def _plain_unit(text: str) -> str:
-    return re.sub(r"[\s.*·-]", "", text.lower()).replace("_", "/").replace("/sec", "/s")
+    return re.sub(r"[\s.*·()\[\]-]", "", text.lower()).replace("_", "/").replace("/sec", "/s")
 
 
 def _split(name: str, joint_names: Sequence[str]) -> tuple[str, str, str]:

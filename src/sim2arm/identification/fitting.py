@@ -1,7 +1,7 @@
 """From logs to a fitted model: choose the windows, guess, refine, and choose the optional terms."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -40,7 +40,7 @@ class Fit:
 
 def fit_logs(arm: Arm, logs: list[Log]) -> Fit:
     """Fit `arm` to `logs`, or raise an InputError that says why they cannot show its dynamics."""
-    rows, noise = Windows.of(logs), _noise(logs)
+    rows, noise = Windows.of([_in_step(log) for log in logs]), _noise(logs)
     row_time = max(float(np.median(np.diff(log.time))) for log in logs)
     brief = _usable(arm, rows, max(WINDOW / 2, _MIN_ROWS * row_time), noise)
     _check_motion(arm, brief, noise)
@@ -49,8 +49,7 @@ def fit_logs(arm: Arm, logs: list[Log]) -> Fit:
     if not torque.any():
         raise InputError("the torques are all zero, and motion alone cannot show an arm's mass")
     speed = np.sqrt(np.mean(rows.state[sampled, 2:] ** 2, axis=0))
-    driven = brief.spans["commanded"].any()
-    unknowns = Unknowns(arm, torque + 0.05 * torque.max(), speed, bool(driven), len(logs))
+    unknowns = Unknowns(arm, torque + 0.05 * torque.max(), speed, logs)
     scores = _first_guess(unknowns, brief)
 
     body = unknowns.model(scores).body
@@ -60,6 +59,7 @@ def fit_logs(arm: Arm, logs: list[Log]) -> Fit:
     for length in np.maximum([horizon / 3, horizon], (_MIN_ROWS + 1) * row_time):
         windows = _usable(arm, rows, length, noise)
         solver = Solver(unknowns, windows, scores, noise, min(STEP, horizon / 250))
+        solver.free |= scores != 0
         solver.solve()
         scores = solver.scores
     everything = np.ones(len(unknowns), bool)
@@ -78,6 +78,14 @@ def check_log(arm: Arm, log: Log) -> None:
     windows = _usable(arm, Windows.of([log]), length, noise)
     if (_moving_time(windows, noise) >= _MIN_MOTION).all() and log.torque.any():
         check_reading(arm, windows, log.name)
+
+
+def _in_step(log: Log) -> Log:
+    """The log with its speeds moved back to the time of its angles."""
+    if not log.velocity_lag:
+        return log
+    speeds = [np.interp(log.time + log.velocity_lag, log.time, each) for each in log.velocity.T]
+    return replace(log, velocity=np.transpose(speeds))
 
 
 def _noise(logs: list[Log]) -> np.ndarray:
@@ -143,8 +151,9 @@ def _first_guess(unknowns: Unknowns, windows: Windows) -> np.ndarray:
     low, high = unknowns.low[free], unknowns.high[free]
     start = np.clip(0.01, low + 0.01, high - 0.01)
     scores[free] = least_squares(residuals, start, bounds=(low, high), max_nfev=150, ftol=1e-4).x
+    echoed = estimate.clearly_late and not windows.spans["commanded"].any()
     for k, unknown in enumerate(unknowns.each):
-        if unknown.name == "delay":
+        if unknown.name == "delay" or (unknown.name == "sensor_delay" and echoed):
             scores[k] = (estimate.delay - unknown.prior) / unknown.spread
     return scores
 

@@ -115,7 +115,7 @@ def _fitted_tree(
     model, given = fit.model, experiment.model_dump(mode="json", exclude_unset=True)
     arm = given["arm"] | {"urdf": urdf_with(model.arm, model.parameters)}
     fitted_arm = build_arm(validate(ArmSettings, arm, "the fitted arm"))
-    ranges = fitted_ranges(experiment, fit, found, all(log.measured_velocity for log in logs))
+    ranges = fitted_ranges(experiment, fit, found, logs)
     tree = {"arm": arm, "task": _task(experiment, fitted_arm), "randomization": _tidied(ranges)}
     # Fewer steps than the default were chosen for the URDF's damping, and the fit's may need more.
     economical = tree["task"].get("substeps", FULL_SUBSTEPS) < FULL_SUBSTEPS

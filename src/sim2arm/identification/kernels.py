@@ -39,7 +39,7 @@ def predict_windows(
     body, values = bodies[0], parameters[0]
     for index in range(len(windows)):
         window, sample = windows[index], edges[index]
-        delay = values.delay if window.commanded else 0.0
+        delay = values.delay if window.commanded else values.sensor_delay
         lag1 = values.motor_lag[0] if window.commanded else 0.0
         lag2 = values.motor_lag[1] if window.commanded else 0.0
         kept1, kept2 = lag1 / (lag1 + step), lag2 / (lag2 + step)

@@ -48,6 +48,7 @@ class Log:
     breaks: np.ndarray  # the first row of each stretch without a gap, and then n
     measured_torque: bool  # else as commanded, before the delay
     measured_velocity: bool  # else derived from the positions
+    velocity_lag: float  # s by which a driver's filter delays the speeds; 0 if negligible
     notes: tuple[str, ...]  # what was left out or repaired
 
 
@@ -79,7 +80,10 @@ def tidy(name: str, table: Table, arm: Arm) -> Log:
     if not has_velocity:
         notes.append("has no speeds, so they are derived from the angles")
         velocity = _derivative(time, position, breaks)
-    measured = table.measured_torque, has_velocity
+    lag = _velocity_lag(time, position, velocity, breaks) if has_velocity else 0.0
+    if lag:
+        notes.append(f"has speeds that lag the angles by {lag * 1000:.0f} ms, as from a filter")
+    measured = table.measured_torque, has_velocity, lag
     return Log(name, time, position, velocity, torque, breaks, *measured, tuple(notes))
 
 
@@ -167,6 +171,23 @@ def _unwrapped(name: str, joint: int, arm: Arm, angle: np.ndarray, notes: list[s
         if np.mean((angle < lower - 0.1) | (angle > upper + 0.1)) > 0.01:
             notes.append(f"takes joint {joint_name!r} past the URDF's limits")
     return angle
+
+
+def _velocity_lag(
+    time: np.ndarray, position: np.ndarray, velocity: np.ndarray, breaks: np.ndarray
+) -> float:
+    """A late speed's integral falls behind the angle by the lag times the change of speed."""
+    steps = np.diff(time)
+    row_time = float(np.median(steps))
+    stride = max(1, round(2.5 * _SMOOTHING / row_time))
+    ahead = np.diff(position, axis=0) - steps[:, None] * (velocity[1:] + velocity[:-1]) / 2
+    change = np.diff(velocity, axis=0)
+    ahead[breaks[1:-1] - 1] = change[breaks[1:-1] - 1] = 0.0
+    starts = np.arange(0, len(steps), stride)
+    ahead, change = np.add.reduceat(ahead, starts), np.add.reduceat(change, starts)
+    brisk = (abs(change) >= np.quantile(abs(change), 0.8)) & (change != 0)
+    lag = float(np.median(ahead[brisk] / change[brisk])) if brisk.sum() >= 10 else 0.0
+    return lag if max(0.003, row_time / 4) < lag < _SLOWEST_STEP else 0.0
 
 
 def _derivative(time: np.ndarray, position: np.ndarray, breaks: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from itertools import islice
@@ -11,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from sim2arm.errors import InputError
-from sim2arm.identification.columns import ROLES, Column, LogFormat, find_columns
+from sim2arm.identification.columns import ROLES, Column, LogFormat, find_columns, is_unit
 from sim2arm.identification.log import MAX_ROWS, Table
 
 MAX_BYTES = 10_000_000_000
 _MAX_TITLE_LINES, _MAX_LINE = 200, 20_000
 _CHUNK = 100_000  # rows
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-|\N{MINUS SIGN}(.+))$")  # as spreadsheets write it
 _OPTIONAL = ("vel1", "vel2")
 
 
@@ -51,6 +53,9 @@ def read_csv(path: Path, joint_names: Sequence[str], form: LogFormat) -> Table:
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise InputError(f"{path} is not a table below its header: {error}") from error
     values = np.concatenate(blocks or [np.empty((0, len(ROLES)))])
+    for role, column in columns.items():
+        if role not in _OPTIONAL and len(values) and np.isnan(values[:, ROLES.index(role)]).all():
+            raise InputError(f"{path}: the column {column.name!r}, for {role}, holds no numbers")
     # A last line with no end may stop inside a number. Its torque acts on nothing, so may stay.
     cut = _unfinished_column(path, separator)
     if any(column.index == cut for role, column in columns.items() if role[:3] != "tau"):
@@ -72,6 +77,10 @@ def _find_header(
                 if (len(found), len(header) > 4) > (len(best[3]), len(best[2]) > 4):
                     best = number, separator, header, found
             if all(role in best[3] for role in ROLES if role not in _OPTIONAL):
+                units = _fields(next(lines, ""), best[1])
+                if sum(map(is_unit, units)) >= 3:
+                    found = find_columns(best[2], joint_names, form, units)
+                    best = number + 1, best[1], best[2], found
                 break
     number, separator, header, found = best
     needed = [role for role in ROLES if role not in _OPTIONAL or role in form.columns]
@@ -102,8 +111,9 @@ def _values(rows: pd.DataFrame, columns: dict[str, Column]) -> np.ndarray:
     for role, column in columns.items():
         cells = rows[column.index]
         if not pd.api.types.is_numeric_dtype(cells):
-            text = cells.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-")
-            cells = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+            text = cells.astype("string").str.normalize("NFKC").str.strip()
+            signed = text.str.replace(_NEGATIVE, r"-\1\2\3", regex=True)
+            cells = pd.to_numeric(signed.str.replace(",", "."), errors="coerce")
             if role == "time" and cells.isna().all():
                 cells = _clock_seconds(text)
         values[:, ROLES.index(role)] = cells.to_numpy(float, na_value=np.nan) * column.factor

@@ -9,6 +9,7 @@ from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.writing import rounded
 from sim2arm.identification.fitting import Fit
+from sim2arm.identification.log import Log
 from sim2arm.identification.prediction import Model
 from sim2arm.identification.shift import uniform
 from sim2arm.identification.uncertainty import Quantity, unexplained_change
@@ -26,7 +27,7 @@ def fitted_ranges(
     experiment: Experiment,
     fit: Fit,
     found: dict[tuple[str, int | None], Quantity],
-    measured_velocity: bool,
+    logs: list[Log],
 ) -> dict[str, Any]:
     """The experiment's `randomization` section, with new ranges for all that the logs show."""
     values = fit.model.parameters
@@ -56,10 +57,15 @@ def fitted_ranges(
         below, above = np.hypot(
             margin("delay", None), np.multiply(_DELAY_FLOOR, experiment.reach.period)
         )
+        above += max(log.velocity_lag for log in logs)  # to a policy, it is more delay
         ranges["delay"] = uniform(max(values["delay"] - below, 0.0), values["delay"] + above)
         superseded += ("sensor_delay", "motor_lag")  # the fitted delay is the whole loop's
+    elif ("sensor_delay", None) in found:  # a part of the loop's delay, or all of it
+        least = values["sensor_delay"] + margin("sensor_delay", None)
+        least += _DELAY_FLOOR[1] * experiment.reach.period
+        ranges["delay"] = uniform(0.0, max(least, experiment.training_domain.high["delay"]))
     ranges["position_noise"] = uniform(*[rounded(fit.noise[:2], 2)] * 2)
-    if measured_velocity:
+    if all(log.measured_velocity for log in logs):
         ranges["velocity_noise"] = uniform(*[rounded(fit.noise[2:], 2)] * 2)
     kept = experiment.model_dump(mode="json")["randomization"]
     return {name: value for name, value in kept.items() if name not in superseded} | ranges

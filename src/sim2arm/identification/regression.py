@@ -30,6 +30,7 @@ class Estimate:
     matrix: np.ndarray
     unexplained: float  # RMS, as a share of the torque
     delay: float
+    clearly_late: bool = False  # whether no delay would fit far worse
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def regress(arm: Arm, windows: Windows) -> Estimate:
     """The best estimate over a range of delays."""
     motion = _sample(windows, 0.0)
     terms = _terms(arm, motion)
-    delays = _DELAYS if windows.spans["commanded"].any() else _DELAYS[:1]
-    fits = (_solve(terms, _sample(windows, delay).torque, delay) for delay in delays)
-    return min(fits, key=lambda estimate: estimate.unexplained)
+    fits = [_solve(terms, _sample(windows, delay).torque, delay) for delay in _DELAYS]
+    best = min(fits, key=lambda estimate: estimate.unexplained)
+    return replace(best, clearly_late=best.unexplained < _CLEARLY_BETTER * fits[0].unexplained)
 
 
 def check_reading(arm: Arm, windows: Windows, name: str) -> None:
@@ -76,6 +77,9 @@ def check_reading(arm: Arm, windows: Windows, name: str) -> None:
         )
         for cause, change in _misreadings(arm).items()
     }
+    level, motion = replace(arm, gravity=np.zeros(3)), _sample(windows, given.delay)
+    weightless = "it had no weight (are the motors holding it up themselves? see arm.gravity)"
+    errors[weightless] = _solve(_terms(level, motion), motion.torque, given.delay).unexplained
     least = min(errors.values())
     if least < _CLEARLY_BETTER * given.unexplained:
         causes = [cause for cause, error in errors.items() if error < 1.1 * least + 0.005]
@@ -121,7 +125,8 @@ def _reread(motion: _Motion, turn: np.ndarray, push: np.ndarray, offset: np.ndar
 def _sample(windows: Windows, delay: float) -> _Motion:
     rows, drive = windows.sample_rows(_SAMPLES), windows.drive
     times = drive[rows, 0]
-    earlier = times - delay * windows.spans["commanded"][:, None]
+    commanded = windows.spans["commanded"][:, None]
+    earlier = times - delay * (commanded | ~commanded.any())
     held = np.maximum(np.searchsorted(drive[:, 0], earlier, "right") - 1, 0)
     held = np.maximum(held, windows.spans["stretch"][:, None])
     impulse = drive[held, 3:] + drive[held, 1:3] * (earlier - drive[held, 0])[..., None]

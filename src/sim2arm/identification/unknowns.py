@@ -13,6 +13,7 @@ import numpy as np
 from sim2arm.arm.dynamics import mass_matrix, nominal_body
 from sim2arm.arm.model import Arm
 from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.identification.log import Log
 from sim2arm.identification.prediction import Model
 
 # Every other unknown is named after its parameter.
@@ -42,7 +43,10 @@ class Unknown:
     def value(self, score: float) -> float:
         """Its value at `score` standard deviations."""
         change = score * self.spread
-        return self.prior * math.exp(change) if self.logarithmic else self.prior + change
+        if self.logarithmic:
+            return self.prior * math.exp(change)
+        value = self.prior + change
+        return 0.0 if abs(value) < 1e-9 * self.spread else value  # rounding must not cross a bound
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -60,10 +64,11 @@ class Unknowns:
     """The unknowns of one fit. `torque` and `speed` (2,) are the logs' RMS values."""
 
     def __init__(
-        self, arm: Arm, torque: np.ndarray, speed: np.ndarray, delayed: bool, logs: int
+        self, arm: Arm, torque: np.ndarray, speed: np.ndarray, logs: list[Log]
     ) -> None:
         self.arm = arm
         nominal, body = arm.nominal, nominal_body(arm)
+        delayed = not all(log.measured_torque for log in logs)
         length = nominal["length"]
         m11, _, m22 = mass_matrix(body, 1.0, 0.0)
         # A point mass in the URDF still gets the chance to grow into a body.
@@ -88,10 +93,13 @@ class Unknowns:
             *pair("stiffness", 0.1 * torque, must_save=_RARE),
             *(pair("motor_lag", 0.01, must_save=_RARE) if delayed else []),
         ]
+        # What a driver calls measured effort is often an echo of the command, delay and all.
+        if any(log.measured_torque for log in logs):
+            self.each.append(Unknown("sensor_delay", None, 0.0, 0.03, must_save=_RARE))
         # An arm zeroed by hanging stops wherever friction holds it, so each log has its own zeros.
-        if 1 < logs <= _MAX_ZEROED_LOGS:
-            self.each += [Unknown(ZERO, j, 0.0, 0.03, log=k) for k in range(logs) for j in (0, 1)]
-        self._logs = logs
+        if 1 < len(logs) <= _MAX_ZEROED_LOGS:
+            self.each += [Unknown(ZERO, j, 0.0, 0.03, log=k) for k in range(len(logs)) for j in (0, 1)]
+        self._logs = len(logs)
         self.low, self.high = np.transpose([unknown.bounds for unknown in self.each])
         self.required = np.array([not unknown.must_save for unknown in self.each])
 

@@ -10,10 +10,11 @@ from sim2arm.identification.prediction import Windows, bounded
 from sim2arm.identification.uncertainty import Quantity, has_weight
 
 Found = dict[tuple[str, int | None], Quantity]
-_MAX_UNEXPLAINED = 0.4  # of the motion; real geared arms leave about 0.1
+_MAX_UNEXPLAINED = 0.7  # of the motion; backlash can leave a half, and unrelated torque nearly all
 _MAX_MISPREDICTED = 0.6  # of the error of assuming that the joints keep their speeds
 _MAX_DOUBT = 0.15  # an inertia's standard error, as a share of it
-_SUSPECT_SCALE, _WRONG_SCALE = 2.0, 6.0
+_SUSPECT_SCALE, _WRONG_SCALE = 2.0, 4.0
+_SUSPECT_BALANCE, _WRONG_BALANCE = 1.4, 2.0
 _MAX_TWIST, _MAX_ZERO_SPREAD = 0.08, 0.04  # rad
 
 
@@ -33,6 +34,8 @@ def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
             f"The whole arm comes out {scale:.3g} times as heavy as its URDF. Either the torque is "
             "not in N m at the joint (see --unit), or the URDF's masses need correcting first."
         )
+    if not 1 / _WRONG_BALANCE < (balance := _balance(fit)) < _WRONG_BALANCE:
+        reasons.append(_unbalanced(names, balance))
     for joint, name in enumerate(names):
         inertia = found["joint_inertia", joint]
         if inertia.deviation > _MAX_DOUBT * inertia.value:
@@ -58,10 +61,12 @@ def warnings(fit: Fit, found: Found) -> list[str]:
             f"The whole arm comes out {scale:.3g} times as heavy as its URDF: check that the "
             "torque is in N m at the joint, after the gear."
         )
+    if not 1 / _SUSPECT_BALANCE < (balance := _balance(fit)) < _SUSPECT_BALANCE:
+        notes.append(_unbalanced(urdf.joint_names, balance))
     if ("delay", None) not in found:
         notes.append(
-            "The logs hold measured torque and not commands, so they cannot show the delay. Its "
-            "range is unchanged."
+            "The logs hold measured torque and not commands, so they cannot show the whole "
+            "delay. Its range is not narrowed."
         )
     twist = (model.arm.sideways_center - urdf.sideways_center) / model.parameters["length"]
     if abs(twist).max() > _MAX_TWIST:
@@ -85,13 +90,18 @@ def warnings(fit: Fit, found: Found) -> list[str]:
 
 
 def unexplained_motion(fit: Fit) -> float:
-    """The fit's RMS error, as a share of what straight lines through each window leave."""
+    """The share of the windows' bending, away from a steady speed, that the fit gets wrong."""
     solver = fit.solver
     times = solver.times - solver.times.mean(axis=1, keepdims=True)
-    angles = solver.logged - solver.logged.mean(axis=1, keepdims=True)
-    slopes = (angles * times[..., None]).sum(axis=1) / (times**2).sum(axis=1)[:, None]
-    bends = np.mean((angles - slopes[:, None] * times[..., None]) ** 2, axis=1)
-    return float(np.sqrt(solver.variance / np.mean(bends * solver.trust[:, None], axis=0)).max())
+
+    def bent(angles: np.ndarray) -> np.ndarray:
+        angles = angles - angles.mean(axis=1, keepdims=True)
+        slopes = (angles * times[..., None]).sum(axis=1) / (times**2).sum(axis=1)[:, None]
+        squares = np.mean((angles - slopes[:, None] * times[..., None]) ** 2, axis=1)
+        return np.mean(squares * solver.trust[:, None], axis=0)
+
+    beyond_noise = np.maximum(bent(solver.errors) - fit.noise[:2] ** 2, 0.0)
+    return float(np.sqrt(beyond_noise / bent(solver.logged)).max())
 
 
 def _mispredicted(fit: Fit, log: Log) -> float:
@@ -107,6 +117,18 @@ def _mispredicted(fit: Fit, log: Log) -> float:
     noise = math.hypot(fit.noise[:2].max(), fit.noise[2:].max() * fit.horizon)
     lively = naive > max(float(np.median(naive)), 4 * noise)
     return float(np.median(error[lively] / naive[lively])) if lively.sum() >= 3 else 0.0
+
+
+def _balance(fit: Fit) -> float:
+    first, second = fit.model.parameters["motor_gain"]
+    return float(second / first)
+
+
+def _unbalanced(names: tuple[str, str], balance: float) -> str:
+    return (
+        f"A logged N m does {balance:.3g} times as much at {names[1]!r} as at {names[0]!r}. Check "
+        "each torque's unit and gear ratio (see --unit), and the first link's length in the URDF."
+    )
 
 
 def _scale(found: Found) -> float:
