@@ -133,9 +133,11 @@ def test_a_wrong_log_is_refused_by_its_cause(experiment, rows, change, cause):
         fit(experiment, change(rows))
 
 
-def test_motors_that_hold_the_weight_themselves_are_named(experiment, truth, rows):
-    rows[:, 5:] -= holding_torque(Model(experiment.nominal_arm, truth).body, rows[:, 1:3])
-    with pytest.raises(InputError, match="holding it up themselves"):
+@pytest.mark.parametrize("exactly", [True, False])
+def test_motors_that_hold_the_weight_themselves_are_named(experiment, truth, rows, exactly):
+    arm = experiment.nominal_arm
+    rows[:, 5:] -= holding_torque(Model(arm, truth if exactly else arm.nominal).body, rows[:, 1:3])
+    with pytest.raises(InputError, match="held the weight themselves"):
         fit(experiment, rows)
 
 

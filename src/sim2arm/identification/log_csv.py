@@ -19,7 +19,7 @@ MAX_BYTES = 10_000_000_000
 _MAX_TITLE_LINES, _MAX_LINE = 200, 20_000
 _CHUNK = 100_000  # rows
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-|\N{MINUS SIGN}(.+))$")  # as spreadsheets write it
+_NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-)$")  # as spreadsheets write it
 _OPTIONAL = ("vel1", "vel2")
 
 
@@ -112,7 +112,9 @@ def _values(rows: pd.DataFrame, columns: dict[str, Column]) -> np.ndarray:
         cells = rows[column.index]
         if not pd.api.types.is_numeric_dtype(cells):
             text = cells.astype("string").str.normalize("NFKC").str.strip()
-            signed = text.str.replace(_NEGATIVE, r"-\1\2\3", regex=True)
+            signed = text.str.replace("\N{MINUS SIGN}", "-").str.replace(
+                _NEGATIVE, r"-\1\2", regex=True
+            )
             cells = pd.to_numeric(signed.str.replace(",", "."), errors="coerce")
             if role == "time" and cells.isna().all():
                 cells = _clock_seconds(text)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from sim2arm.arm.dynamics import RigidBody, nominal_body, rigid_torque
+from sim2arm.arm.dynamics import RigidBody, holding_torque, nominal_body, rigid_torque
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
 from sim2arm.identification.prediction import Model, Windows
@@ -77,9 +77,9 @@ def check_reading(arm: Arm, windows: Windows, name: str) -> None:
         )
         for cause, change in _misreadings(arm).items()
     }
-    level, motion = replace(arm, gravity=np.zeros(3)), _sample(windows, given.delay)
-    weightless = "it had no weight (are the motors holding it up themselves? see arm.gravity)"
-    errors[weightless] = _solve(_terms(level, motion), motion.torque, given.delay).unexplained
+    errors["the motors held the weight themselves (switch that off, or zero arm.gravity)"] = (
+        _unexplained_if_held(arm, _sample(windows, given.delay))
+    )
     least = min(errors.values())
     if least < _CLEARLY_BETTER * given.unexplained:
         causes = [cause for cause, error in errors.items() if error < 1.1 * least + 0.005]
@@ -87,6 +87,17 @@ def check_reading(arm: Arm, windows: Windows, name: str) -> None:
             f"{name} does not fit this arm: {given.unexplained:.0%} of its torque is unexplained, "
             f"and only {least:.0%} would be if " + "; or if ".join(causes[:3])
         )
+
+
+def _unexplained_if_held(arm: Arm, motion: _Motion) -> float:
+    """With all of the weight, or else the URDF's, taken by a torque that the log does not show."""
+    weightless = _solve(_terms(replace(arm, gravity=np.zeros(3)), motion), motion.torque, 0.0)
+    poses = (motion.position[:, 1:] + motion.position[:, :-1]) / 2
+    whole = motion.torque + _smooth(holding_torque(nominal_body(arm), poses), motion.steps)
+    held = _solve(_terms(arm, motion), whole, 0.0)
+    # Both as shares of the logged torque.
+    added = np.mean(whole**2, axis=0) / (np.mean(motion.torque**2, axis=0) + 1e-12)
+    return min(weightless.unexplained, held.unexplained * math.sqrt(added.mean()))
 
 
 _Change = tuple[np.ndarray, np.ndarray, np.ndarray]  # matrices for motion and torque; an offset

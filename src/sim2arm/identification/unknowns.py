@@ -63,9 +63,7 @@ class Unknown:
 class Unknowns:
     """The unknowns of one fit. `torque` and `speed` (2,) are the logs' RMS values."""
 
-    def __init__(
-        self, arm: Arm, torque: np.ndarray, speed: np.ndarray, logs: list[Log]
-    ) -> None:
+    def __init__(self, arm: Arm, torque: np.ndarray, speed: np.ndarray, logs: list[Log]) -> None:
         self.arm = arm
         nominal, body = arm.nominal, nominal_body(arm)
         delayed = not all(log.measured_torque for log in logs)
@@ -98,7 +96,9 @@ class Unknowns:
             self.each.append(Unknown("sensor_delay", None, 0.0, 0.03, must_save=_RARE))
         # An arm zeroed by hanging stops wherever friction holds it, so each log has its own zeros.
         if 1 < len(logs) <= _MAX_ZEROED_LOGS:
-            self.each += [Unknown(ZERO, j, 0.0, 0.03, log=k) for k in range(len(logs)) for j in (0, 1)]
+            self.each += [
+                Unknown(ZERO, j, 0.0, 0.03, log=k) for k in range(len(logs)) for j in (0, 1)
+            ]
         self._logs = len(logs)
         self.low, self.high = np.transpose([unknown.bounds for unknown in self.each])
         self.required = np.array([not unknown.must_save for unknown in self.each])

@@ -15,6 +15,7 @@ _MAX_MISPREDICTED = 0.6  # of the error of assuming that the joints keep their s
 _MAX_DOUBT = 0.15  # an inertia's standard error, as a share of it
 _SUSPECT_SCALE, _WRONG_SCALE = 2.0, 4.0
 _SUSPECT_BALANCE, _WRONG_BALANCE = 1.4, 2.0
+_HELD_WEIGHT, _HELD_UNEXPLAINED = 0.35, 0.1  # a counterweight fits well; a hidden torque does not
 _MAX_TWIST, _MAX_ZERO_SPREAD = 0.08, 0.04  # rad
 
 
@@ -33,6 +34,12 @@ def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
         reasons.append(
             f"The whole arm comes out {scale:.3g} times as heavy as its URDF. Either the torque is "
             "not in N m at the joint (see --unit), or the URDF's masses need correcting first."
+        )
+    weight = found.get(("first_moment", 0))
+    if weight and weight.value < _HELD_WEIGHT * weight.before and left > _HELD_UNEXPLAINED:
+        reasons.append(
+            f"The logs show only {weight.value / weight.before:.0%} of the URDF's weight, and fit "
+            "badly. If the motors hold the weight themselves, switch that off or zero arm.gravity."
         )
     if not 1 / _WRONG_BALANCE < (balance := _balance(fit)) < _WRONG_BALANCE:
         reasons.append(_unbalanced(names, balance))
