@@ -27,7 +27,7 @@ class CubeMarsSettings(_Sparse):
     """Motors in MIT mode. The ranges are the firmware's; the defaults are an AK80-6 V1.1's."""
 
     interface: Annotated[str, AnyCase] = "socketcan"
-    channel: str = "can0"
+    channel: Annotated[str, Field(coerce_numbers_to_str=True)] = "can0"
     ids: tuple[MotorId, MotorId] = (1, 2)
     speed_range: tuple[Positive, Positive] = (22.5, 22.5)  # rad/s
     torque_range: tuple[Positive, Positive] = (12.0, 12.0)  # N m
