@@ -1,0 +1,59 @@
+"""The guard and the shipped policy on simulated arms and a simulated clock.
+
+python benchmarks/guard_simulated.py [--arms 24]
+
+It counts faults over goals that follow one another, and stops each arm at the top speed of a long
+move to time its way to rest.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from sim2arm import load_policy
+from sim2arm.hardware.envelope import Fault
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from simulated_arm import Bench
+
+GOALS = 10  # an arm
+
+
+def measure(policy, seed):
+    """The faults, the first joint's speed at the stop in rad/s, and the time to rest in s."""
+    dynamics = f"hardware.emulator.dynamics={('training', 'test')[seed % 2]}"
+    bench, faults, speeds = Bench(dynamics, f"hardware.emulator.seed={seed}").enable(), [], [0.0]
+
+    def go(goal, until=lambda: False):
+        bench.run(2.5, lambda state: policy(state.position, state.velocity, goal), until)
+
+    def past_the_peak():
+        speeds.append(abs(bench.velocity[0]))
+        return max(speeds) > 2 and speeds[-1] < 0.97 * max(speeds)
+
+    policy.reset()
+    for goal in [*policy.task.sample_goals(np.random.default_rng(seed), GOALS - 1), (0, -0.85, 0)]:
+        go(goal)
+        if bench.faulted:
+            faults.append(bench.station.message)
+            bench.enable()
+            policy.reset()
+    go((0, 0.85, 0), past_the_peak)
+    bench.station.trip(Fault("benchmark"))
+    moving = np.flatnonzero(abs(bench.run(2)[:, 2:]).max(axis=1) > 0.05)
+    return faults, speeds[-1], moving[-1] * bench.station.envelope.tick
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--arms", type=int, default=24)
+    arms, policy = parser.parse_args().arms, load_policy()
+    faults, speeds, rests = zip(*(measure(policy, seed) for seed in range(arms)), strict=True)
+    print(f"faults in {arms * GOALS} goals: {[each for some in faults for each in some] or 'none'}")
+    print(f"stopped at {min(speeds):.1f} to {max(speeds):.1f} rad/s; at rest in {max(rests):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
