@@ -1,8 +1,9 @@
-"""Run a command, and print its wall time and the peak memory of all its processes together.
+"""Run a command, and print its wall time, and the CPU time and peak memory of all its processes.
 
 python benchmarks/footprint.py sim2arm evaluate
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -32,4 +33,5 @@ if __name__ == "__main__":
     while child.poll() is None:
         peak = max(peak, family_memory(child.pid))
         time.sleep(0.2)
-    print(f"status {child.returncode}, {time.perf_counter() - start:.1f} s, {peak:.0f} MB")
+    wall, cpu = time.perf_counter() - start, sum(os.times()[2:4])
+    print(f"status {child.returncode}, {wall:.1f} s, {cpu:.1f} s of CPU, {peak:.0f} MB")

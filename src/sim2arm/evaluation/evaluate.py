@@ -64,7 +64,8 @@ def evaluate(
         finished = sum(job.done() for job in (*jobs.values(), *comparisons.values()))
         on_progress((done + _JOB_WEIGHT * finished) / total)
 
-    with Workers(workers if total > _JOB_WEIGHT else 1, progress) as pool:
+    is_small = not (analyses or rivals) and (run is not None or total <= _JOB_WEIGHT)
+    with Workers(1 if is_small else workers, progress) as pool:
         run = run or partial(_run_on_workers, pool, policy, experiment)
         pairs = paired_episodes(experiment)
         traces = {name: run(episodes) for name, episodes in pairs.items()}
