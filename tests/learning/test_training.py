@@ -23,7 +23,7 @@ def tiny(*overrides, name=None):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_policy_that_until_gate_stops_on_passes_in_pybullet(tmp_path, seed):
     experiment = load_experiment(None, [f"train.seed={seed}"])
-    assert Training(experiment, tmp_path).run(until_gate=True).best.passed_with_margin
+    assert Training(experiment, tmp_path).run(until_gate=True).passed_with_margin
     episodes = draw_episodes(experiment.reach, experiment.test_domain, 200, 0)
     scores = run_episodes(load_policy(tmp_path / "policy.npz"), experiment, episodes, "pybullet")
     assert judge(experiment.reach, experiment.gate, scores).reasons == ()
@@ -32,9 +32,9 @@ def test_the_policy_that_until_gate_stops_on_passes_in_pybullet(tmp_path, seed):
 def test_td3_settles_sooner_than_the_warm_start(tmp_path):
     training = Training(load_experiment(None, ["train.updates=4000"]), tmp_path)
     seen = []
-    end = training.run(on_progress=lambda progress: seen.append(progress.best))
-    assert end.best.passed
-    assert end.best.median_settling_time < 0.85 * seen[0].median_settling_time
+    end = training.run(on_progress=lambda updates, best: seen.append(best))
+    assert end.passed
+    assert end.median_settling_time < 0.85 * seen[0].median_settling_time
 
 
 @pytest.mark.parametrize("overrides", [[], HANGING], ids=["horizontal", "vertical"])
@@ -78,19 +78,20 @@ def test_a_seed_fixes_the_run(tmp_path):
 def test_a_stopped_run_resumes_with_all_its_state(tmp_path, overrides):
     experiment, stop = tiny(*overrides), Event()
     first = Training(experiment, tmp_path)
-    assert (
-        first.run(on_progress=lambda now: now.updates == 20 and stop.set(), stop=stop).updates == 40
-    )
+    first.run(on_progress=lambda updates, best: updates == 20 and stop.set(), stop=stop)
+    assert first.learner.updates == 40
     second = Training(experiment, tmp_path, load_checkpoint(tmp_path / "checkpoint.npz"))
     for name, tensor in first.state().items():
         assert torch.equal(tensor, second.state()[name]), name
-    assert second.run().updates == 60
+    second.run()
+    assert second.learner.updates == 60
     assert load_policy(tmp_path / "policy.npz").experiment.train == experiment.train
 
 
 def test_a_checkpoint_of_each_released_format_still_resumes(tmp_path):
     checkpoint = load_checkpoint(Path(__file__).parents[1] / "stored" / "checkpoint_v1.npz")
-    assert Training(checkpoint.experiment, tmp_path, checkpoint).run().updates == 60
+    Training(checkpoint.experiment, tmp_path, checkpoint).run()
+    assert load_checkpoint(tmp_path / "checkpoint.npz").updates == 60
 
 
 def test_no_randomization_trains_on_the_nominal_arm(tmp_path):
@@ -106,7 +107,7 @@ def test_curves_reach_tensorboard(tmp_path):
     assert "train/bdr_effective_share" in curves.Tags()["tensors"]
 
 
-@pytest.mark.parametrize("name", ["lab_exercise", "paper_td3"])
+@pytest.mark.parametrize("name", ["lab_exercise", "paper_td3", "from_scratch", "wide_range"])
 def test_the_presets_train(tmp_path, name):
     overrides = "train.warm_start=0", "train.random_steps=100", "train.updates=20"
     Training(tiny(*overrides, name=name), tmp_path).run()
@@ -122,4 +123,4 @@ def test_cuda_without_a_gpu_is_refused(tmp_path):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_trains_a_policy_that_passes(tmp_path):
     experiment = load_experiment(None, ["train.device=cuda", "train.updates=2000"])
-    assert Training(experiment, tmp_path).run().best.passed
+    assert Training(experiment, tmp_path).run().passed

@@ -75,20 +75,22 @@ def train(
             n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)
         }
         try:
-            end = training.run(
-                until_gate, lambda now: show(now.updates / budget, _figures(now.best)), stop
+            best = training.run(
+                until_gate,
+                lambda done, best: show(done / budget, _figures(best) if best else ""),
+                stop,
             )
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-    print(f"{out / 'policy.npz'}: the best of {end.updates:,} updates")
-    print(f"  {_figures(end.best)}, on the training distribution")
+    print(f"{out / 'policy.npz'}: the best of {training.learner.updates:,} updates")
+    print(f"  {_figures(best)}, on the training distribution")
     if stop.is_set():
         print(f"To go on: sim2arm train --resume --out {out}")
         raise KeyboardInterrupt
-    if not end.best.passed:
+    if not best.passed:
         print("It does not pass the gate. Raise train.updates, or narrow the randomization.")
-    return end.best
+    return best
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -31,14 +31,6 @@ from sim2arm.randomization.samplers import AdrSampler, UniformSampler
 POLICY_FILE, CHECKPOINT_FILE, CURVES_FOLDER = "policy.npz", "checkpoint.npz", "curves"
 # ADR widens and narrows a range by the share of an episode that the tip spends on its goal.
 _ADR_WIDEN, _ADR_NARROW = 0.1, 0.02
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How far a run is. `best` describes the saved policy."""
-
-    updates: int
-    best: Validation
 
 
 class Training:
@@ -75,6 +67,7 @@ class Training:
         self.learner.frozen_until = settings.critic_warm_up if settings.warm_start else 0
         self._validate = Validator(experiment, domain, settings.seed)
         self._best = checkpoint.best if checkpoint else None
+        self._reviewed = self.learner.updates
         if checkpoint:
             self._restore(checkpoint.arrays)
 
@@ -85,27 +78,29 @@ class Training:
     def run(
         self,
         until_gate: bool = False,
-        on_progress: Callable[[Progress], None] = lambda progress: None,
+        on_progress: Callable[[int, Validation | None], None] = lambda updates, best: None,
         stop: Event | None = None,
-    ) -> Progress:
-        """Train until the budget is spent, `stop` is set or, if asked, the gate is passed."""
+    ) -> Validation:
+        """Train until the budget is spent, `stop` is set or, if asked, the gate is passed.
+
+        Returns the saved policy's figures. `on_progress` gets the updates made, and those so far.
+        """
         learner, settings, stop = self.learner, self.settings, stop or Event()
         # Threads only slow products this small, and their number would change the results.
         with threadpool_limits(1), closing(Writer(str(self.out / CURVES_FOLDER))) as curves:
             if self._best is None and settings.warm_start:
                 warm_start(learner, self.batch, settings.warm_start)
-            best = self._best or self._review(curves)
-            reviewed = learner.updates
+                self._review(curves)
             while learner.updates < settings.updates and not stop.is_set():
-                if until_gate and best.passed_with_margin:
+                if until_gate and self._best and self._best.passed_with_margin:
                     break
-                on_progress(Progress(learner.updates, best))
+                on_progress(learner.updates, self._best)
                 learner.run_round()
-                if learner.updates - reviewed >= settings.validate_every:
-                    best, reviewed = self._review(curves), learner.updates
-            if learner.updates > reviewed:
-                best = self._review(curves)
-        return Progress(learner.updates, best)
+                if learner.updates - self._reviewed >= settings.validate_every:
+                    self._review(curves)
+            if self._best is None or learner.updates > self._reviewed:
+                return self._review(curves)
+        return self._best
 
     def _review(self, curves: Writer) -> Validation:
         """Validate the actor, keep it if it is the best yet, log, and checkpoint."""
@@ -116,7 +111,7 @@ class Training:
                 f"training diverged by update {learner.updates}: lower train.actor_rate and "
                 f"train.critic_rate. {self.out} keeps the last good policy and checkpoint"
             )
-        latest = self._validate(policy)
+        latest, self._reviewed = self._validate(policy), learner.updates
         if self._best is None or latest.rank > self._best.rank:
             self._best = latest
             policy.notes = {"updates": learner.updates, "validation": asdict(latest)}
