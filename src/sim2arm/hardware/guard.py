@@ -145,9 +145,11 @@ class Guard:
                     break
                 side = math.copysign(1.0, excess[joint])
                 least = min(side * e[joint] for time, e, _ in history if time >= began - delay)
-                speeds = [velocity for time, _, velocity in history if time >= began]
-                if least <= 0 or len(speeds) < 2:
+                times, _, speeds = zip(*(row for row in history if row[0] >= began), strict=True)
+                if least <= 0:
                     break
+                if len(times) < 3 or times[-1] - times[0] < window / 2:  # a stall left a gap
+                    continue
                 change = [max(column) - min(column) for column in zip(*speeds, strict=True)]
                 if window == windows[0] and change[joint]:
                     continue
