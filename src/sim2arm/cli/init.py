@@ -63,6 +63,8 @@ def run(arguments: Namespace) -> int:
     )
     if task.holding_share < 1:
         print("The motors cannot hold every pose with a margin, so goals keep to those they can.")
+    spread = (experiment.training_domain.high["mass"] / arm.nominal["mass"]).max() - 1
+    print(f"Training allows for masses within {spread:.0%} of the URDF's.")
     print(out / EXPERIMENT_FILE)
     print(f"Next: sim2arm train {shlex.quote(str(out / EXPERIMENT_FILE))}")
     return 0

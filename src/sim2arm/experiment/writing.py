@@ -27,6 +27,7 @@ _KEYS = {
     "task.goal_bearing": "rad from the first link at zero, about the first axis",
     "task.holding_share": "of the torque limit that holding a goal may take",
     "task.torque_scale": "N m that a policy may add to holding the arm up",
+    "evaluate.analyses": "episodes are long; remove this line for the whole, slower report",
 }
 _COMMENT_COLUMN = 44
 

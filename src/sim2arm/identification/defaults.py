@@ -26,6 +26,8 @@ _DELAY = 1.5  # periods
 # Weak motors leave no room for a wrong weight, so their ranges narrow. Each level is: the share
 # of those ranges, the share of the torque limit that a pose may take, and the least swing in rad.
 _LEVELS = ((1.0, 0.4, 0.6), (1 / 3, 0.68, 0.0))
+# The ranges halve if the weight alone would reach a speed limit this many times a second.
+_SPEED_BOUND = 100.0
 _ACCELERATION = np.array([7.5, 60.0])  # rad/s^2 of each joint alone, at 50 Hz
 _SPEED_STEP = 0.15  # of a speed limit: the most that one motor may add in a period
 _WEIGHT_ERROR = 2.0  # of the URDF's weight: what a policy may have to add to hold the arm
@@ -34,17 +36,21 @@ _PERIODS_TO_FALL, _PERIODS_TO_LIMIT = 14, 1.3
 # And in the time in which damping stops a joint, and in which friction takes it 2 rad from rest.
 _PERIODS_TO_STOP, _PERIODS_TO_SLIP = 0.5, 60
 _PHYSICS_RATE = 400  # Hz
-_LONG_EPISODE = 1000  # steps
+_LONG_EPISODE = 800  # steps
 
 
 def starting_experiment(arm_section: dict[str, Any]) -> dict[str, Any]:
     """Every section of an experiment for the arm that `arm_section` describes."""
     arm = build_arm(validate(ArmSettings, arm_section, "the arm"))
     task = choose_task(arm)
-    tree = {"arm": arm_section, "task": task, "randomization": _ranges(arm, task, _level(arm)[0])}
+    doubt, _, region = _level(arm)
+    if (_response(arm) @ region.heaviest).max() > _SPEED_BOUND:
+        doubt = min(doubt, 0.5)
+    tree = {"arm": arm_section, "task": task, "randomization": _ranges(arm, task, doubt)}
     tree["test"] = shifted(validate(Experiment, tree, "the arm"))
+    # Evaluating takes time in proportion to an episode's steps, and the analyses take the most.
     if task["steps"] > _LONG_EPISODE:
-        tree["evaluate"] = {"episodes": 500}
+        tree["evaluate"] = {"episodes": 500, "analyses": ["causes", "coverage"]}
     return with_substeps(tree)
 
 
@@ -52,7 +58,7 @@ def with_substeps(tree: dict[str, Any]) -> dict[str, Any]:
     """The experiment with no more physics steps in a short period than accuracy needs."""
     task = {key: value for key, value in tree["task"].items() if key != "substeps"}
     experiment = validate(Experiment, tree | {"task": task}, "the arm")
-    for substeps in range(math.ceil(_PHYSICS_RATE / experiment.task.rate), FULL_SUBSTEPS):
+    for substeps in range(max(2, math.ceil(_PHYSICS_RATE / experiment.task.rate)), FULL_SUBSTEPS):
         with suppress(InputError):  # too few to keep the damping stable
             fewer = tree | {"task": task | {"substeps": substeps}}
             validate(Experiment, fewer, "the arm")
@@ -64,8 +70,7 @@ def choose_task(arm: Arm, rate: float | None = None) -> dict[str, Any]:
     """The `task` section, at `rate` in Hz or else at the lowest one that can hold this arm."""
     doubt, share, region = _level(arm)
     inertia, damping = _mass_matrix(arm, math.pi / 2).diagonal(), arm.nominal["damping"]
-    # A straight arm whips its light forearm, so the first motor may well move the elbow most.
-    response = abs(np.linalg.inv(_mass_matrix(arm, 0.0))) / arm.speed_limit[:, None]
+    response = _response(arm)
     needed = max(
         _PERIODS_TO_FALL * math.sqrt((region.heaviest / inertia).max()),
         _PERIODS_TO_STOP * (np.linalg.inv(_mass_matrix(arm, 0.0)).diagonal() * damping).max(),
@@ -93,6 +98,14 @@ def choose_task(arm: Arm, rate: float | None = None) -> dict[str, Any]:
         "torque_scale": rounded(scale),
     }
     return task if region.whole else task | {"holding_share": share}
+
+
+def _response(arm: Arm) -> np.ndarray:
+    """Each joint's (rows) speed limits gained a second, for 1 N m at each motor (columns).
+
+    A straight arm whips its light forearm, so the first motor may well move the elbow most.
+    """
+    return abs(np.linalg.inv(_mass_matrix(arm, 0.0))) / arm.speed_limit[:, None]
 
 
 def _level(arm: Arm) -> tuple[float, float, Region]:

@@ -18,7 +18,7 @@ _DEVIATIONS = 3.0
 _UNEXPLAINED = 0.5  # of the change that alone would cause the remaining error: several share it
 # The least half-widths: no log shows how the arm changes as it warms up and wears.
 _MASS_FLOOR, _GAIN_FLOOR, _FRICTION_FLOOR = 0.04, 0.02, 0.1
-_DELAY_FLOOR = (0.15, 0.25)  # periods below and above: a policy's node adds its own latency
+_DELAY_FLOOR = (0.1, 0.35)  # periods below and above: a policy's node adds its own latency
 _MAX_MASS_CHANGE = 0.6
 _SUPERSEDED = ("inertia", "center_of_mass")  # the mass's range covers their combinations
 
