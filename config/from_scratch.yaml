@@ -5,9 +5,10 @@ task:
 
 train:
   warm_start: 0
-  updates: 9600
-  decay_updates: 1600
-  validate_every: 1600
+  updates: 10000
+  decay_updates: 1800
+  validate_from: 1800
+  validate_every: 300
   corner_share: 0.3
   environments: 512
   round_steps: 12
@@ -21,7 +22,7 @@ train:
   critic_rate: 0.06
   final_rate: 0.05
   exploration: [0.1, 0.5]
-  hold_penalty: 9
-  hold_ramp: 1600
-  saturation_penalty: 0.01
-  reward: {distance: 0.25, approach: 0.6, hold: 0.4, smoothness: 0.15, limits: 1.2}
+  hold_penalty: 6
+  hold_ramp: 1800
+  saturation_penalty: 0.02
+  reward: {distance: 0.12, approach: 0.3, hold: 0.3, smoothness: 0.15, limits: 0.55}

@@ -1,5 +1,8 @@
 # The classroom transfer test: SAC learns to reach one goal on the nominal arm, and is then tested
-# on a heavier one. Run it with `sim2arm demo --experiment lab_exercise`, or `train` and `evaluate`.
+# on a heavier one. `evaluate` prints J_sim, J_test and the gap:
+#   sim2arm train lab_exercise --out runs/lab
+#   sim2arm evaluate runs/lab/policy.npz
+# Expect both to exit with 1. This reward says nothing of the speed limit, so the policy breaks it.
 arm:
   urdf: ../urdf/lab_arm.urdf
 

@@ -24,6 +24,7 @@ class TrainSettings(Settings):
     updates: Count = 28_000
     warm_start: Count = 600
     critic_warm_up: Count = 1000
+    validate_from: Count = 0
     validate_every: PositiveCount = 2000
 
     actor: Widths = (64, 64)

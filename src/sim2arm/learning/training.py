@@ -96,7 +96,8 @@ class Training:
                     break
                 on_progress(learner.updates, self._best)
                 learner.run_round()
-                if learner.updates - self._reviewed >= settings.validate_every:
+                due = max(self._reviewed + settings.validate_every, settings.validate_from)
+                if learner.updates >= due:
                     self._review(curves)
             if self._best is None or learner.updates > self._reviewed:
                 return self._review(curves)
