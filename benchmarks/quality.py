@@ -1,5 +1,6 @@
 """The default training against the tuned baselines, stage by stage, judged in PyBullet."""
 
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
@@ -10,6 +11,8 @@ from measuring import SIM2ARM, print_table, run_process, spread
 from sim2arm import load_policy
 from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.rollout import run_chained, run_episodes
+from sim2arm.evaluation.transfer import paired_episodes
+from sim2arm.experiment import with_overrides
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.gate import chatter, judge
 
@@ -36,7 +39,11 @@ def measure(job):
         shifted = draw_episodes(task, experiment.test_domain, EPISODES, seed)
         simulator = make_simulator(experiment, "pybullet", 20)
         others = [run_chained(policy, simulator, each, experiment) for each in (episodes, shifted)]
-        others.append(run_episodes(policy, experiment, shifted, "pybullet"))
+        demo = paired_episodes(with_overrides(experiment, ["evaluate.episodes=200"])).values()
+        others += [run_episodes(policy, experiment, each, "pybullet") for each in demo]
+        print(
+            f"seed {seed}: successes", *(each["success"].sum() for each in others), file=sys.stderr
+        )
         passed = all(judge(task, experiment.gate, each).passed for each in (scores, *others))
     return run, scores, passed
 
@@ -64,4 +71,4 @@ def main(seeds):
         print_table(f"`{name}`: median over seeds (least to greatest)", header, rows)
         if name == "lab_arm":
             print(f"\n{sum(passed)} of {len(seeds)} default policies pass the gate on both")
-            print("distributions, after a reset and on 50 goals in a row.")
+            print("distributions, after a reset, on 50 goals in a row, and on the demo's episodes.")

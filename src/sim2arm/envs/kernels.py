@@ -12,13 +12,10 @@ from sim2arm.control.observation import (
     clip,
     observe_lab,
     observe_tracking,
-    smooth,
 )
-from sim2arm.sim.jit import kernel, share
+from sim2arm.sim.jit import kernel
 from sim2arm.tasks.reward import limit_cost, shaped_reward
 from sim2arm.tasks.scoring import quadratic_reward
-
-share(smooth)
 
 
 @kernel

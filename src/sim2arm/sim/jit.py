@@ -63,6 +63,7 @@ _SHARED_ELSEWHERE = (
     kinematics.planar_tip,
     observation.begin,
     observation.saturate,
+    observation.smooth,
     observation.clip,
     observation.observe_tracking,
     observation.observe_lab,
