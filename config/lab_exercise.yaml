@@ -23,6 +23,5 @@ train:
   method: none
   warm_start: 0
   updates: 16000
-  temperature: 0.01
   gamma: 0.98
   critic_rate: 0.003

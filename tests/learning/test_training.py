@@ -11,6 +11,7 @@ from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.envs.single import ReachEnv
 from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.validation import Validation
 from sim2arm.learning.checkpoint import load_checkpoint
 from sim2arm.learning.training import Training
 from sim2arm.tasks.gate import judge
@@ -124,3 +125,12 @@ def test_cuda_without_a_gpu_is_refused(tmp_path):
 def test_cuda_trains_a_policy_that_passes(tmp_path):
     experiment = load_experiment(None, ["train.device=cuda", "train.updates=2000"])
     assert Training(experiment, tmp_path).run().passed
+
+
+def test_a_lucky_early_policy_gives_way_and_a_clearly_better_one_does_not():
+    def figures(cost, margin=True):
+        return Validation(1.0, 0.001, 0.7, 0.06, -10.0, cost, True, margin)
+
+    assert figures(0.194).displaces(figures(0.180))
+    assert not figures(0.25).displaces(figures(0.180))
+    assert not figures(0.15, margin=False).displaces(figures(0.180))

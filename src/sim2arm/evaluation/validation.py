@@ -18,6 +18,7 @@ _ARMS, _GOALS = 256, 2
 _FAILURE_SHARE, _TOLERANCE_SHARE, _CHATTER_SHARE = 0.2, 0.8, 0.8
 # What the ranking of policies charges, in episode lengths, beside the time to settle.
 _FAILURE_COST, _CHATTER_COST = 5.0, 0.05
+_COST_NOISE = 3 * _FAILURE_COST / (_ARMS * _GOALS)  # three failures more or less
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,13 @@ class Validation:
     passed: bool
     passed_with_margin: bool
 
-    @property
-    def rank(self) -> tuple[bool, bool, float]:
-        """Greater is better."""
-        return self.passed_with_margin, self.passed, -self.cost
+    def displaces(self, earlier: "Validation") -> bool:
+        """Whether to keep this controller in place of one from earlier in the same run.
+
+        A near tie goes to this one: the lowest of many costs is mostly luck.
+        """
+        ours = self.passed_with_margin, self.passed, _COST_NOISE - self.cost
+        return ours >= (earlier.passed_with_margin, earlier.passed, -earlier.cost)
 
 
 def cost(experiment: Experiment, scores: np.ndarray) -> float:

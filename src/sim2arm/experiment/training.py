@@ -54,5 +54,5 @@ class TrainSettings(Settings):
     hold_ramp: Count = 0
     saturation_penalty: NonNegative = 0.001
     reward: RewardWeights = Field(default_factory=RewardWeights)
-    temperature: Positive = 1.0
+    temperature: Positive = 0.01
     bdr: BdrSettings = Field(default_factory=BdrSettings)

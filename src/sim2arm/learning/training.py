@@ -66,7 +66,8 @@ class Training:
         )
         self.learner.frozen_until = settings.critic_warm_up if settings.warm_start else 0
         self._validate = Validator(experiment, domain, settings.seed)
-        self._best = checkpoint.best if checkpoint else None
+        self._fresh = checkpoint is None
+        self._best = checkpoint.best if checkpoint and (out / POLICY_FILE).exists() else None
         self._reviewed = self.learner.updates
         if checkpoint:
             self._restore(checkpoint.arrays)
@@ -87,8 +88,10 @@ class Training:
         """
         learner, settings, stop = self.learner, self.settings, stop or Event()
         # Threads only slow products this small, and their number would change the results.
+        torch.set_num_threads(1)
         with threadpool_limits(1), closing(Writer(str(self.out / CURVES_FOLDER))) as curves:
-            if self._best is None and settings.warm_start:
+            if self._fresh and settings.warm_start:
+                self._fresh = False
                 warm_start(learner, self.batch, settings.warm_start)
                 self._review(curves)
             while learner.updates < settings.updates and not stop.is_set():
@@ -113,7 +116,7 @@ class Training:
                 f"train.critic_rate. {self.out} keeps the last good policy and checkpoint"
             )
         latest, self._reviewed = self._validate(policy), learner.updates
-        if self._best is None or latest.rank > self._best.rank:
+        if self._best is None or latest.displaces(self._best):
             self._best = latest
             policy.notes = {"updates": learner.updates, "validation": asdict(latest)}
             save_policy(policy, self.out / POLICY_FILE)
