@@ -1,0 +1,36 @@
+"""Asking the simulator node or the hardware node to enable, disable or reset its arm."""
+
+from rcl_interfaces.srv import ListParameters
+from std_srvs.srv import SetBool, Trigger
+
+from sim2arm.errors import RunError
+from sim2arm.ros.client_node import ClientNode
+
+_ARMS = ("hardware", "simulator")
+_CHECKS = 120.0  # s that the first `enable` may spend on its checks
+
+
+def ask_arm(node: ClientNode, what: str) -> str:
+    """Request `enable`, `disable` or `reset`, and return the reply. A refusal is a RunError."""
+    if what == "reset":
+        client, request = node.create_client(Trigger, "reset"), Trigger.Request()
+    else:
+        client = node.create_client(SetBool, "enable")
+        request = SetBool.Request(data=what == "enable")
+    # A node drops its reply to a client that it has not yet discovered. It discovers them in
+    # order, so an answer to a later client shows that this one will get its answer too.
+    later = [node.create_client(ListParameters, f"{arm}/list_parameters") for arm in _ARMS]
+    node.wait_for(
+        f"the {client.srv_name} service",
+        lambda: client.service_is_ready() and any(each.service_is_ready() for each in later),
+    )
+    node.call("the arm's node", max(later, key=lambda each: each.service_is_ready()))
+    # Sent only once: a second `enable` would clear a fault that the first one met.
+    reply = client.call_async(request)
+    if not node.spin_unless_stopped(reply.done, _CHECKS):
+        raise RunError(f"{client.srv_name} has not replied for {_CHECKS:g} s")
+    response = reply.result()
+    assert response
+    if not response.success:
+        raise RunError(f"refused: {response.message}")
+    return str(response.message)
