@@ -18,8 +18,11 @@ class BdrSettings(Settings):
     """The paper's beta and alpha. A `min_effective_share` of 0 gives its bare softmax."""
 
     beta: Fraction = 0.5
+    """How much of a sample's weight comes from its rarity; 0 is plain TD3."""
     alpha: Annotated[float, Field(gt=0, le=1)] = 0.05
+    """The rate at which the contexts' mean and covariance follow each batch."""
     min_effective_share: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    """The softmax is heated until this share of the batch counts."""
 
 
 class Balancer:
