@@ -6,14 +6,11 @@ from setuptools import find_packages, setup
 
 TRAIN = ["gymnasium>=1.1", "numba>=0.60", "tensorboard>=2.16", "threadpoolctl>=3", "torch>=2.4"]
 SIM = ["jinja2>=3.1", "matplotlib>=3.6", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
-# Upstream's Jazzy rclpy as wheels, for a machine without ROS. Never install them beside one.
-ROS_WHEELS = [
-    "ros-rclpy[fastrtps]==7.1.6",
-    "ros-diagnostic-msgs<5.4",
-    "ros-geometry-msgs<5.4",
-    "ros-sensor-msgs<5.4",
-    "ros-std-srvs<5.4",
-]
+# Upstream's rclpy as wheels, for a machine without ROS. Never install them beside one.
+MESSAGES = [f"ros-{name}-msgs" for name in ("diagnostic", "geometry", "sensor", "visualization")]
+MESSAGES += ["ros-std-srvs"]
+JAZZY_WHEELS = ["ros-rclpy[fastrtps]==7.1.6", *(f"{name}<5.4" for name in MESSAGES)]
+KILTED_WHEELS = ["ros-rclpy[fastrtps]==9.1.2", *(f"{name}>=5.5,<5.6" for name in MESSAGES)]
 HARDWARE = ["python-can>=4.3", "pyserial>=3.5"]
 IDENTIFY = ["pandas>=2.1", "rosbags>=0.10", "xacro>=2.1"]
 EXPORT = ["onnx>=1.16"]
@@ -55,7 +52,8 @@ setup(
         "identify": SIM + IDENTIFY,
         "export": EXPORT,
         "all": SIM + TRAIN + HARDWARE + IDENTIFY + EXPORT,
-        "ros-wheels": ROS_WHEELS,
+        "ros-wheels": JAZZY_WHEELS,
+        "ros-wheels-kilted": KILTED_WHEELS,
         "test": TEST,
         "dev": [*TEST, "import-linter", "mypy", "ruff"],
     },

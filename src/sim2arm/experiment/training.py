@@ -13,29 +13,18 @@ Count = Annotated[int, Field(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
 
 
-class TrainSettings(Settings):
-    """How a policy is learned."""
+class LearnerSettings(Settings):
+    """How a policy is learned, on the arm or on any other task."""
 
-    algorithm: Annotated[Literal["td3", "sac", "pd", "computed_torque"], AnyCase] = "td3"
-    """A learner, or a classical baseline whose gains are searched for."""
+    algorithm: str = "td3"
     method: Annotated[Literal["bdr", "udr", "adr", "none"], AnyCase] = "bdr"
     """The [randomization method](training.md#randomization-methods)."""
-    corner_share: Fraction = 0.5
-    """Of episodes with every parameter at one end of its range. `adr` draws none."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """It fixes a run exactly, on one machine."""
     device: Annotated[str, AnyCase, Field(pattern=r"^(cpu|cuda(:[0-9])?)$")] = "cpu"
     """`cpu` is the tuned path. **`cuda` has never been run.**"""
     updates: Count = 28_000
     """The budget, in updates of the critics."""
-    warm_start: Count = 600
-    """Imitation steps; 0 learns from scratch."""
-    critic_warm_up: Count = 1000
-    """Updates after a warm start in which the actor stays as it is."""
-    validate_from: Count = 0
-    """Updates before the learner's first validation."""
-    validate_every: PositiveCount = 2000
-    """Updates between validations and checkpoints."""
 
     actor: Widths = (64, 64)
     """Hidden widths."""
@@ -49,9 +38,9 @@ class TrainSettings(Settings):
     """The critics see the history and the true `parameters`, or have an `encoder` of their own."""
 
     environments: Annotated[int, Field(ge=1, le=65_536)] = 256
-    """Arms that are simulated side by side."""
+    """Environments that are simulated side by side."""
     round_steps: Annotated[int, Field(ge=1, le=1000)] = 25
-    """Steps of every arm in a round."""
+    """Steps of every environment in a round."""
     round_updates: PositiveCount = 50
     """Updates after each round's steps."""
     random_steps: Count = 0
@@ -75,20 +64,37 @@ class TrainSettings(Settings):
     final_rate: Fraction = 0.02
     """The share that they fall to."""
     exploration: Range = (0.02, 0.2)
-    """TD3's action noise, from the calmest arm to the wildest."""
+    """TD3's action noise, from the calmest environment to the wildest."""
     policy_delay: Annotated[int, Field(ge=1, le=100)] = 2
     """TD3's updates of the critics for each of the actor."""
     target_noise: NonNegative = 0.02
     """TD3's noise on the target action."""
     target_noise_clip: NonNegative = 0.5
     """The most of that noise."""
+    saturation_penalty: NonNegative = 0.001
+    """The actor's charge for its squared output."""
+    temperature: Positive = 0.01
+    """SAC's first entropy weight, which it then learns."""
+    bdr: BdrSettings = Field(default_factory=BdrSettings)
+
+
+class TrainSettings(LearnerSettings):
+    """How an arm's policy is learned."""
+
+    algorithm: Annotated[Literal["td3", "sac", "pd", "computed_torque"], AnyCase] = "td3"
+    """A learner, or a classical baseline whose gains are searched for."""
+    corner_share: Fraction = 0.5
+    """Of episodes with every parameter at one end of its range. `adr` draws none."""
+    warm_start: Count = 600
+    """Imitation steps; 0 learns from scratch."""
+    critic_warm_up: Count = 1000
+    """Updates after a warm start in which the actor stays as it is."""
+    validate_from: Count = 0
+    """Updates before the learner's first validation."""
+    validate_every: PositiveCount = 2000
+    """Updates between validations and checkpoints."""
     hold_penalty: NonNegative = 6.0
     """The actor's charge for torque beyond the load while on the goal."""
     hold_ramp: Count = 0
     """The updates over which that charge comes in."""
-    saturation_penalty: NonNegative = 0.001
-    """The actor's charge for its squared output."""
     reward: RewardWeights = Field(default_factory=RewardWeights)
-    temperature: Positive = 0.01
-    """SAC's first entropy weight, which it then learns."""
-    bdr: BdrSettings = Field(default_factory=BdrSettings)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings
 from sim2arm.learning.networks import Actor, Shapes, TwinCritic
 from sim2arm.learning.optimizer import Adam, gather
 from sim2arm.learning.replay import Batch
@@ -30,7 +30,7 @@ class Agent(ABC):
     def __init__(
         self,
         shapes: Shapes,
-        settings: TrainSettings,
+        settings: LearnerSettings,
         generator: torch.Generator,
         penalty: Penalty | None = None,
     ) -> None:

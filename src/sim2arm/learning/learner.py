@@ -5,7 +5,7 @@ import torch
 from gymnasium.vector import VectorEnv
 
 from sim2arm.errors import InputError
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings
 from sim2arm.learning.agent import Penalty
 from sim2arm.learning.collector import Collector
 from sim2arm.learning.networks import Shapes
@@ -26,7 +26,7 @@ class Learner:
         self,
         env: VectorEnv,
         shapes: Shapes,
-        settings: TrainSettings,
+        settings: LearnerSettings,
         updates: int = 0,
         penalty: Penalty | None = None,
     ) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sim2arm.control.network import Layers
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings
 
 # The actor follows the critic's slope, which is smooth with SiLU and a staircase with ReLU.
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -64,7 +64,7 @@ class Mlp:
         return [(w.numpy(force=True).copy(), b[0].numpy(force=True).copy()) for w, b in self.layers]
 
 
-def _encoder(shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> Mlp | None:
+def _encoder(shapes: Shapes, settings: LearnerSettings, generator: torch.Generator) -> Mlp | None:
     """f in the paper: from the history h to the context vector z."""
     if not (shapes.history and settings.encoder):
         return None
@@ -75,7 +75,7 @@ class Actor:
     """From observations (batch, state + history) to `outputs` values each, before any tanh."""
 
     def __init__(
-        self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator, outputs: int
+        self, shapes: Shapes, settings: LearnerSettings, generator: torch.Generator, outputs: int
     ) -> None:
         self.shapes = shapes
         self.encoder = _encoder(shapes, settings, generator)
@@ -108,7 +108,9 @@ class Actor:
 class TwinCritic:
     """Two Q functions, which may see the true parameters or have a context encoder."""
 
-    def __init__(self, shapes: Shapes, settings: TrainSettings, generator: torch.Generator) -> None:
+    def __init__(
+        self, shapes: Shapes, settings: LearnerSettings, generator: torch.Generator
+    ) -> None:
         self.shapes = shapes
         self.privileged = settings.critic_context == "parameters"
         own_encoder = settings.critic_context == "encoder"

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings
 from sim2arm.learning.agent import Agent, Penalty
 from sim2arm.learning.networks import Shapes
 from sim2arm.learning.optimizer import Adam
@@ -22,7 +22,7 @@ class Sac(Agent):
     def __init__(
         self,
         shapes: Shapes,
-        settings: TrainSettings,
+        settings: LearnerSettings,
         generator: torch.Generator,
         penalty: Penalty | None = None,
     ) -> None:

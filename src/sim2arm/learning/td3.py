@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings
 from sim2arm.learning.agent import Agent, Penalty
 from sim2arm.learning.networks import Actor, Shapes
 from sim2arm.learning.optimizer import gather
@@ -16,7 +16,7 @@ class Td3(Agent):
     def __init__(
         self,
         shapes: Shapes,
-        settings: TrainSettings,
+        settings: LearnerSettings,
         generator: torch.Generator,
         penalty: Penalty | None = None,
     ) -> None:
