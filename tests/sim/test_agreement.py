@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from core_arms import HANGING, awkward_arm, lab_arm
 
-from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.arm.parameters import CAMERA_PARAMETERS, PARAMETERS
 from sim2arm.sim.batched import BatchedSimulator
 from sim2arm.sim.bullet import BulletSimulator
 
@@ -80,7 +80,7 @@ def test_the_error_shrinks_with_the_step(name):
 
 
 @pytest.mark.parametrize("engine", [BatchedSimulator, BulletSimulator])
-@pytest.mark.parametrize("name", PARAMETERS)
+@pytest.mark.parametrize("name", [name for name in PARAMETERS if name not in CAMERA_PARAMETERS])
 def test_each_parameter_alone_changes_the_readings(engine, name):
     arm = lab_arm()
     changed = arm.nominal_batch()
@@ -125,3 +125,21 @@ def test_swapping_dynamics_keeps_the_motion(engine):
     simulator.set_parameters(heavy)
     simulator.step(np.zeros((1, 2)))
     assert simulator.state[0] == pytest.approx([0.12, 0.0, 1.0, 0.0], abs=1e-9)
+
+
+@pytest.mark.parametrize("engine", [BatchedSimulator, BulletSimulator])
+def test_gripping_and_letting_go_equal_an_arm_built_with_and_without_the_payload(engine):
+    arm = ARMS["vertical"]()
+    loaded, empty = arm.nominal_batch(2), arm.nominal_batch(2)
+    loaded["payload"] = 0.3, 0.5
+    gripper, rebuilt = engine(arm, 0.02, 5, 2), engine(arm, 0.02, 5, 2)
+    gripper.reset(loaded, [0.2, 0.4], gripping=False)
+    rebuilt.reset(empty, [0.2, 0.4])
+    for closed in np.array([[False, False], [True, False], [True, True], [False, True]]):
+        gripper.grip(closed)
+        if closed.all():  # new dynamics leave each gripper as it is
+            gripper.set_parameters(loaded)
+        rebuilt.set_parameters(np.where(closed, loaded, empty))
+        for _ in range(10):
+            readings = [each.step(np.full((2, 2), 0.4)) for each in (gripper, rebuilt)]
+        assert readings[0] == pytest.approx(readings[1], abs=1e-7)

@@ -1,4 +1,4 @@
-"""Every quantity of the arm, its motors and its sensors that can be randomized.
+"""Every quantity of the arm, its motors, its sensors and its camera that can be randomized.
 
 A set of values is a numpy record of dtype `PARAMETER_DTYPE`, and a batch is an array of them:
 `parameters["mass"]` has shape (count, 2) and `parameters["delay"]` has shape (count,).
@@ -6,6 +6,7 @@ A set of values is a numpy record of dtype `PARAMETER_DTYPE`, and a batch is an 
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,12 +44,12 @@ class Parameter:
             raise InputError(f"{label or self.name} must {rule}, not {value:g} {self.unit}".strip())
 
 
-_TABLE = (
+_OF_THE_ARM = (
     Parameter("mass", "kg", "a link's mass; its inertia scales with it", positive=True),
     Parameter("inertia", "kg m^2", "about the centre of mass, at the nominal mass"),
     Parameter("center_of_mass", "m", "from the joint, along the link", minimum=-math.inf),
     Parameter("length", "m", "from the joint to the next joint, or to the tip", positive=True),
-    Parameter("payload", "kg", "a point mass at the tip", per_joint=False),
+    Parameter("payload", "kg", "a point mass at the tip, or the object to pick", per_joint=False),
     Parameter("damping", "N m s/rad", "viscous friction"),
     Parameter("friction", "N m", "Coulomb friction, which also holds a joint at rest"),
     Parameter("load_friction", "", "more Coulomb friction, per N m of motor torque", maximum=1.0),
@@ -65,9 +66,19 @@ _TABLE = (
     Parameter("encoder_offset", "rad", "added to each position reading", minimum=-math.inf),
     Parameter("process_noise", "N m", "standard deviation of a random torque, new each period"),
 )
+_SIGNED = partial(Parameter, per_joint=False, minimum=-math.inf)
+_OF_THE_CAMERA = (
+    _SIGNED("camera_offset_x", "m", "a goal's error along the first link at zero"),
+    _SIGNED("camera_offset_y", "m", "a goal's error across that, in the arm's plane"),
+    _SIGNED("camera_rotation", "rad", "a goal's error as a turn about the first axis"),
+    Parameter("camera_delay", "s", "how late a goal arrives", per_joint=False, maximum=MAX_DELAY),
+)
+_TABLE = _OF_THE_ARM + _OF_THE_CAMERA
+CAMERA_PARAMETERS = tuple(parameter.name for parameter in _OF_THE_CAMERA)
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 PARAMETER_DTYPE = np.dtype([(p.name, float, (2,) if p.per_joint else ()) for p in _TABLE])
 PARAMETER_COUNT = PARAMETER_DTYPE.itemsize // 8
+ARM_COUNT = PARAMETER_COUNT - len(CAMERA_PARAMETERS)  # the flattened values before the camera's
 
 
 def flatten(parameters: np.ndarray) -> np.ndarray:
@@ -78,6 +89,20 @@ def flatten(parameters: np.ndarray) -> np.ndarray:
 def unflatten(values: np.ndarray) -> np.ndarray:
     """View floats of shape (count, PARAMETER_COUNT) as records of shape (count,)."""
     return np.ascontiguousarray(values, float).view(PARAMETER_DTYPE).reshape(-1)
+
+
+def dimensions(low: np.ndarray, high: np.ndarray) -> int:
+    """How many flattened values to draw between two records: the camera's only if they vary.
+
+    So an experiment with an exact camera takes no random numbers for it.
+    """
+    varies = (flatten(low) != flatten(high))[0, ARM_COUNT:].any()
+    return PARAMETER_COUNT if varies else ARM_COUNT
+
+
+def longest_delay(parameters: np.ndarray) -> float:
+    """The greatest delay of the motors or the sensors in these records, in s."""
+    return float(max(parameters["delay"].max(), parameters["sensor_delay"].max()))
 
 
 def check_parameters(parameters: np.ndarray) -> None:

@@ -35,18 +35,23 @@ class Policy(ABC):
     def reset(self) -> None:
         """Forget the history and the goal."""
         self._shape: tuple[int, ...] | None = None
-        self._goal: np.ndarray | None = None
+        self._aims: np.ndarray | None = None  # (7, arms): goal or NaN, target, planar goal
         self._goal_bytes: bytes | None = None
         self._target: tuple[Real, Real] = (0.0, 0.0)  # joint angles
         self._planar_goal: tuple[Real, Real] = (0.0, 0.0)
 
     def __call__(
-        self, position: ArrayLike, velocity: ArrayLike, goal: ArrayLike | None
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        goal: ArrayLike | None,
+        waiting: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return the torque (2,) in N m, within the arm's limits.
 
         `position` (2,) is in rad and `velocity` (2,) in rad/s, in the order of `joint_names`.
         `goal` (3,) is in m in the URDF's root frame; None holds the arm where it is.
+        In a batch, so does `waiting` (arms,) for the arms where it is true.
         Bad input raises an InputError and leaves the history as it was.
         """
         position = _array("position", position)
@@ -54,30 +59,35 @@ class Policy(ABC):
         v1, v2 = _pair("velocity", _array("velocity", velocity), position.shape)
         goal = None if goal is None else _array("goal", goal)
         goal_bytes = b"" if goal is None else goal.tobytes()
+        if waiting is not None:
+            goal_bytes += waiting.tobytes()
         if goal_bytes != self._goal_bytes:
-            self._aim(position, goal)
+            self._aim(position, goal, waiting)
             self._goal_bytes = goal_bytes
         if self._shape is None:
             self._shape = position.shape
             self._begin(q1, q2, v1, v2)
         return np.array(self._torque(q1, q2, v1, v2)).T
 
-    def _aim(self, position: np.ndarray, goal: np.ndarray | None) -> None:
+    def _aim(self, position: np.ndarray, goal: np.ndarray | None, waiting: Any) -> None:
         """Choose the pose for a new goal once, so that the elbow never changes side on the way."""
-        q1, q2 = position.T
-        if goal is None:
-            x, y, _ = self.arm.to_plane(self.task.tip(position)).T
-            target = np.array([q1, q2])
-        else:
-            if goal.shape != (*position.shape[:-1], 3):
-                raise InputError(f"a goal is x y z in m for each arm, not of shape {goal.shape}")
-            self.task.check_goal(goal)
-            x, y, _ = self.arm.to_plane(goal).T
-            target = np.array(self.task.target_pose(x, y, q1, q2))
-            if self._goal is not None:
-                target = np.where((goal == self._goal).all(axis=-1), self._target, target)
-        self._goal = None if goal is None else goal.copy()
-        self._target, self._planar_goal = (target[0], target[1]), (x, y)
+        if goal is not None and goal.shape != (*position.shape[:-1], 3):
+            raise InputError(f"a goal is x y z in m for each arm, not of shape {goal.shape}")
+        poses = position.reshape(-1, 2)
+        goals = np.zeros((len(poses), 3)) if goal is None else goal.reshape(-1, 3)
+        idle = np.full(len(poses), goal is None) | (False if waiting is None else waiting)
+        aims = np.full((7, len(poses)), np.inf) if self._aims is None else self._aims
+        is_new = (aims[:3] != goals.T).any(axis=0) | (self._aims is None)
+        if (moves := is_new & ~idle).any():
+            self.task.check_goal(goals[moves].squeeze())
+            x, y, _ = self.arm.to_plane(goals[moves]).T
+            aims[:, moves] = *goals[moves].T, *self.task.target_pose(x, y, *poses[moves].T), x, y
+        if (stays := idle & ~np.isnan(aims[0])).any():
+            x, y, _ = self.arm.to_plane(self.task.tip(poses[stays])).T
+            aims[:3, stays], aims[3:, stays] = np.nan, (*poses[stays].T, x, y)
+        self._aims = aims
+        target1, target2, x, y = aims[3:, 0].tolist() if position.ndim == 1 else aims[3:]
+        self._target, self._planar_goal = (target1, target2), (x, y)
 
     @abstractmethod
     def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:

@@ -5,7 +5,6 @@ import numpy as np
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.control.observation import (
     ACTION,
-    GOAL,
     TARGET,
     act,
     begin,
@@ -67,19 +66,20 @@ def reward_all(
     quadratic: bool,
     parameters: np.ndarray,
     state: np.ndarray,
+    goal: np.ndarray,
     memory: np.ndarray,
     torque: np.ndarray,
     change: np.ndarray,
     distance: np.ndarray,
     reward: np.ndarray,
 ) -> None:
-    """Fill `distance` (m) from the true tip to the goal, and `reward`."""
+    """Fill `distance` (m) from the true tip to the true `goal`, in the plane, and `reward`."""
     shape = shaping[0]
     for arm in range(len(state)):
         q1, q2, v1, v2 = state[arm, 0], state[arm, 1], state[arm, 2], state[arm, 3]
         length = parameters[arm].length
         x, y = planar_tip(length[0], length[1], q1, body[0].elbow_sign * q2 + scale[0].elbow_zero)
-        distance[arm] = np.sqrt((x - memory[arm, GOAL]) ** 2 + (y - memory[arm, GOAL + 1]) ** 2)
+        distance[arm] = np.sqrt((x - goal[arm, 0]) ** 2 + (y - goal[arm, 1]) ** 2)
         if quadratic:
             reward[arm] = quadratic_reward(distance[arm], torque[arm, 0], torque[arm, 1])
             continue

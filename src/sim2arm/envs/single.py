@@ -9,7 +9,7 @@ from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.sim.engines import Engine
 
-_OPTIONS = {"position": 2, "goal": 3}
+_OPTIONS = {"position": 2, "goal": 3, "place": 3}
 _ROW = np.arange(1)
 
 
@@ -34,7 +34,7 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Start an episode. `options` may fix its `position` (rad) and its `goal` (m)."""
+        """Start an episode. `options` may fix its `position` (rad), `goal` and `place` (m)."""
         super().reset(seed=seed)
         fixed = {name: np.array(value, float, ndmin=2) for name, value in (options or {}).items()}
         for name, value in fixed.items():
@@ -42,8 +42,10 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
                 raise InputError(unknown_name("option", name, _OPTIONS))
             if value.shape != (1, _OPTIONS[name]):
                 raise InputError(f"the {name} needs {_OPTIONS[name]} numbers, not {value.size}")
-        if "goal" in fixed:
-            self.batch.task.check_goal(fixed["goal"])
+        if "place" in fixed and not self.batch.goals.is_sequenced:
+            raise InputError("the option place needs a pick-and-place task, without roaming")
+        for name in fixed.keys() - {"position"}:
+            self.batch.task.check_goal(fixed[name])
         observations = self.batch.empty_observations()
         self.batch.reset(self.np_random, _ROW, observations, **fixed)
         return observations[0], self._info()
@@ -69,4 +71,4 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             "position": measured[:2],
             "velocity": measured[2:],
             "goal": self.batch.goal[0].copy(),
-        }
+        } | {name: values[0].item() for name, values in self.batch.goals.info().items()}

@@ -74,4 +74,4 @@ class ReachVectorEnv(VectorEnv):
         self.batch.simulator.close()
 
     def _info(self) -> dict[str, Any]:
-        return {"context": self.batch.context.copy()}
+        return {"context": self.batch.context.copy()} | self.batch.goals.info()

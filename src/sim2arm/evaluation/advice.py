@@ -18,8 +18,21 @@ from sim2arm.tasks.gate import chatter
 _BLAME = 0.2  # of the failures, from which a parameter counts as a cause
 _MARGIN = 0.1  # of its width, by which a cause's suggested range passes the test's
 _LEAST_UPDATES = 10_000
-# Joint encoders do not show these, so no amount of training makes up for them.
-_HIDDEN = ("length", "encoder_offset", "backlash")
+# A policy cannot notice these, so no amount of training makes up for them.
+_HIDDEN = {
+    **{
+        name: f"The encoders do not show {name}, so retraining cannot make up for it: reduce or "
+        "calibrate it on the arm, or widen task.tolerance."
+        for name in ("length", "encoder_offset", "backlash")
+    },
+    **dict.fromkeys(
+        ("camera_offset_x", "camera_offset_y", "camera_rotation"),
+        "The policy goes where the camera says, so retraining cannot make up for its pose: "
+        "calibrate the camera against the arm, or widen task.tolerance.",
+    ),
+    "camera_delay": "The arm cannot start before the camera reports, so retraining cannot make up "
+    "for its delay: shorten it, or allow more time with task.steps.",
+}
 
 
 @dataclass
@@ -56,12 +69,7 @@ def advise(
     blamed = [cause for cause in causes if cause["failures"] >= _BLAME * total > 0]
     advice.causes = [_cause(policy, experiment, findings, cause, total) for cause in blamed]
     names = [cause["parameter"] for cause in blamed]
-    for name in names:
-        if name in _HIDDEN:
-            advice.actions.append(
-                f"The encoders do not show {name}, so retraining cannot make up for it: reduce or "
-                "calibrate it on the arm, or widen task.tolerance."
-            )
+    advice.actions += dict.fromkeys(_HIDDEN[name] for name in names if name in _HIDDEN)
     if names and set(names) <= set(_HIDDEN):
         return advice
     training = transfer.outcomes["training"].scores

@@ -9,6 +9,8 @@ from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.randomization.domain import Domain
 
+IN_THOUSANDTHS = ("s", "rad", "m")
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -56,8 +58,8 @@ class Axis:
 
 
 def quantity(values: list[float], unit: str, between: str = ", ") -> str:
-    """Numbers with their unit; a repeat is said once, and small times and angles in thousandths."""
-    if unit in ("s", "rad") and max(map(abs, values)) < 1:
+    """Numbers with their unit; a repeat is said once, and small ones in ms, mrad or mm."""
+    if unit in IN_THOUSANDTHS and max(map(abs, values)) < 1:
         values, unit = [1000 * value for value in values], f"m{unit}"
     numbers = dict.fromkeys(f"{float(f'{value:.3g}') + 0.0:g}" for value in values)
     return f"{between.join(numbers)} {unit}".strip()

@@ -10,7 +10,7 @@ from sim2arm import archive
 from sim2arm.arm.parameters import PARAMETERS, check_parameters
 from sim2arm.control.policy import Policy
 from sim2arm.control.policy_file import MAX_POLICY_BYTES, save_policy
-from sim2arm.evaluation.episodes import EPISODE_DTYPE
+from sim2arm.evaluation.episodes import EPISODE_DTYPE, points_of
 from sim2arm.experiment import Experiment
 from sim2arm.files import read_limited, write_atomically
 from sim2arm.settings import validate
@@ -28,6 +28,10 @@ class Case:
     policy_file: bytes
 
 
+def _fields(experiment: Experiment) -> tuple[str, ...]:
+    return ("start", "goal", "seed") + (("place",) if experiment.reach.carries else ())
+
+
 def save_case(policy: Policy, experiment: Experiment, episode: np.ndarray, path: Path) -> None:
     """Write the EPISODE_DTYPE record `episode` (1,) to `path` atomically."""
     with tempfile.TemporaryDirectory(prefix="sim2arm-") as folder:
@@ -35,7 +39,7 @@ def save_case(policy: Policy, experiment: Experiment, episode: np.ndarray, path:
         policy_file = np.fromfile(Path(folder, "policy.npz"), np.uint8)
     header = {
         "parameters": {name: episode["parameters"][name][0].tolist() for name in PARAMETERS},
-        **{name: episode[name][0].tolist() for name in ("start", "goal", "seed")},
+        **{name: episode[name][0].tolist() for name in _fields(experiment)},
         "experiment": experiment.model_dump(mode="json"),
     }
     write_atomically(path, archive.pack("case", FORMAT_VERSION, header, {"policy": policy_file}))
@@ -51,8 +55,8 @@ def load_case(path: Path) -> Case:
         episode["parameters"] = experiment.nominal_arm.nominal
         for name, value in header["parameters"].items():
             episode["parameters"][name] = value
-        for name in ("start", "goal", "seed"):
+        for name in _fields(experiment):
             episode[name] = header[name]
         check_parameters(episode["parameters"])
-        experiment.reach.check_goal(episode["goal"])
+        experiment.reach.check_goal(points_of(experiment.reach, episode))
         return Case(experiment, episode, arrays["policy"].tobytes())

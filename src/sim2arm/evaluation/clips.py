@@ -6,6 +6,7 @@ import numpy as np
 
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.control.policy import Policy
+from sim2arm.evaluation.episodes import points_of
 from sim2arm.evaluation.rollout import run_batch
 from sim2arm.evaluation.trials import substeps_for
 from sim2arm.experiment import Experiment
@@ -23,21 +24,21 @@ def film(policy: Policy, experiment: Experiment, title: str, episode: np.ndarray
     substeps = substeps_for(experiment, episode["parameters"])
     simulator = BulletSimulator(task.arm, task.period, substeps)
     trace = run_batch(
-        policy, simulator, episode, task.steps, lambda s: positions.append(s.state[0, :2].copy())
+        policy, simulator, episode, task, lambda s: positions.append(s.state[0, :2].copy())
     )
     length = episode["parameters"]["length"][0]
-    return clip(task, title, np.array(positions), episode["goal"][0], trace, length)
+    return clip(task, title, np.array(positions), points_of(task, episode[0]), trace, length)
 
 
 def clip(
     task: Reach,
     title: str,
     position: np.ndarray,
-    goal: np.ndarray,
+    stops: np.ndarray,
     trace: Trace,
     length: np.ndarray,
 ) -> dict[str, Any]:
-    """One arm's angles (steps, 2) and trace, as points in m with gravity, if any, downward."""
+    """One arm's angles (steps, 2), goals (stops, 3) and trace, in m, with any gravity downward."""
     arm, stride = task.arm, -(-len(position) // _MAX_FRAMES)
     shoulder, elbow = position[::stride].T
     bend = arm.elbow_sign * elbow + arm.elbow_zero
@@ -52,7 +53,8 @@ def clip(
         "title": title,
         "outcome": outcome(score(task, trace)[0]),
         "period": task.period * stride,
-        "goal": points(*arm.to_plane(goal)[:2]),
+        **dict(zip(("goal", "place"), points(*arm.to_plane(stops).T[:2]), strict=False)),
+        "gripping": None if trace.gripping is None else trace.gripping[::stride, 0].astype(int),
         "elbow": points(*planar_tip(length[0], 0.0, shoulder, bend)),
         "tip": points(*planar_tip(length[0], length[1], shoulder, bend)),
         "error": trace.distance[::stride, 0].round(5),
@@ -69,4 +71,6 @@ def outcome(scored: Any) -> str:
         return "Fails: a joint reaches its position or speed limit"
     if scored["success"]:
         return f"Succeeds: the tip holds within {error} of the goal"
+    if scored["unfinished"]:
+        return "Fails: the pick and the place are not done in time"
     return f"Fails: the tip is up to {error} from the goal when it should hold"

@@ -32,6 +32,11 @@ def load_rivals(paths: Iterable[str], experiment: Experiment) -> dict[str, Polic
 
 def figures(scores: np.ndarray) -> dict[str, Any]:
     """What is compared, in SI units, of SCORE_DTYPE records."""
+    carrying = {
+        "median_pick_error": np.median(scores["pick_error"]),
+        "median_place_error": np.median(scores["place_error"]),
+        "largest_jump": scores["jump"].max(),
+    }
     return {
         "episodes": len(scores),
         "success_rate": scores["success"].mean(),
@@ -40,7 +45,7 @@ def figures(scores: np.ndarray) -> dict[str, Any]:
         "effort": scores["effort"].mean(),
         "chatter": chatter(scores),
         "mean_return": scores["return"].mean(),
-    }
+    } | ({} if np.isnan(carrying["largest_jump"]) else carrying)
 
 
 def compare(controller: Policy | str, experiment: Experiment) -> dict[str, Any]:

@@ -11,6 +11,7 @@ EPISODE_DTYPE = np.dtype(
         ("parameters", PARAMETER_DTYPE),
         ("start", float, (2,)),  # rad, at rest
         ("goal", float, (3,)),  # m, in the URDF's root frame
+        ("place", float, (3,)),  # m; only if the task carries, when `goal` is where it picks
         ("seed", np.int64),  # of the sensors' and the process's noise
     ]
 )
@@ -27,10 +28,17 @@ def draw_episodes(
     They are paired: with one seed, every domain gets the same starts, goals and noise, and
     parameters at the same quantiles.
     """
-    dynamics, starts, goals, noise = np.random.default_rng([seed, stream]).spawn(4)
+    dynamics, starts, goals, noise, places = np.random.default_rng([seed, stream]).spawn(5)
     episodes = np.zeros(count, EPISODE_DTYPE)
     episodes["parameters"] = domain.sample(dynamics, count)
     episodes["start"] = task.sample_starts(starts, count)
     episodes["goal"] = task.sample_goals(goals, count)
     episodes["seed"] = noise.integers(2**31, size=count)
+    if task.carries:
+        episodes["place"] = task.sample_places(places, count)
     return episodes
+
+
+def points_of(task: Reach, episodes: np.ndarray) -> np.ndarray:
+    """The true points (..., task.stops, 3) of EPISODE_DTYPE records."""
+    return np.stack([episodes["goal"], episodes["place"]][: task.stops], axis=-2)

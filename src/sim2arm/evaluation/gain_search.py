@@ -43,7 +43,7 @@ def tune_baseline(
         candidates = random.normal(mean, spread, (_CANDIDATES, len(mean)))
         gains = Gains(*np.exp(candidates).repeat(_EPISODES, axis=0).T.copy())
         controller = BASELINES[kind](experiment, gains)
-        trace = run_batch(controller, simulator, np.tile(episodes, _CANDIDATES), task.steps)
+        trace = run_batch(controller, simulator, np.tile(episodes, _CANDIDATES), task)
         costs = [cost(experiment, each) for each in score(task, trace).reshape(_CANDIDATES, -1)]
         elite = candidates[np.argsort(costs)[:_ELITE]]
         # Measured from the old mean, the spread stays wide for as long as the mean keeps moving.

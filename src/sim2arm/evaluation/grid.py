@@ -31,7 +31,7 @@ def survey_grid(policy: Policy, experiment: Experiment) -> dict[str, Any]:
     rows, columns = (_positions(experiment, axis) for axis in axes)
     episodes = sample(experiment, experiment.training_domain, _EPISODES)
     cells = axes[0].place(axes[1].place(episodes, columns), rows)
-    stride, scores, contexts = max(1, experiment.task.steps // _CONTEXTS), [], []
+    stride, scores, contexts = max(1, experiment.reach.steps // _CONTEXTS), [], []
     for row in cells:
         seen = _Contexts(policy, stride)
         scores.append(run_trials(policy, experiment, row, seen))

@@ -11,7 +11,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sim2arm.arm.parameters import PARAMETERS
-from sim2arm.evaluation.axes import Axis, quantity, trained_domain
+from sim2arm.evaluation.axes import IN_THOUSANDTHS, Axis, quantity, trained_domain
 from sim2arm.evaluation.charts import Chart
 from sim2arm.evaluation.clips import outcome
 from sim2arm.evaluation.trials import allowed_chatter
@@ -120,7 +120,7 @@ def _gap_chart(differences: np.ndarray) -> Chart:
 
 def _sweep_chart(sweep: dict[str, Any]) -> Chart:
     unit = sweep["unit"] or "share"
-    scale, unit = (1000, f"m{unit}") if unit in ("s", "rad") else (1, unit)
+    scale, unit = (1000, f"m{unit}") if unit in IN_THOUSANDTHS else (1, unit)
     values = scale * np.array(sweep["values"])
     chart = Chart((values[0], values[-1]), (-0.3, 1.06), unit, 250, 150, y_text="{:.0%}".format)
     if sweep["holds"]:

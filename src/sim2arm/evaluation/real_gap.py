@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2arm.arm.parameters import CAMERA_PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.clips import clip
 from sim2arm.evaluation.comparison import figures
@@ -34,6 +35,12 @@ class Attempt:
     start: np.ndarray  # (2,), rad
     position: np.ndarray  # (steps, 2), rad after each step
     trace: Trace  # of one episode
+    place: np.ndarray | None = None  # (3,), if the task carries
+
+    @property
+    def points(self) -> np.ndarray:
+        """The goal and any place, (stops, 3)."""
+        return np.array([self.goal] if self.place is None else [self.goal, self.place])
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,10 @@ def report_real_gap(
     measured = np.concatenate([score(task, attempt.trace) for attempt in attempts])
     count = len(attempts) * _PREDICTIONS
     episodes = draw_episodes(task, experiment.training_domain, count, experiment.evaluate.seed)
-    episodes["start"] = np.repeat([attempt.start for attempt in attempts], _PREDICTIONS, axis=0)
-    episodes["goal"] = np.repeat([attempt.goal for attempt in attempts], _PREDICTIONS, axis=0)
+    for name in ("start", "goal", "place")[: 1 + task.stops]:
+        episodes[name] = np.repeat([getattr(each, name) for each in attempts], _PREDICTIONS, axis=0)
+    for name in CAMERA_PARAMETERS:  # the arm was given the true points
+        episodes["parameters"][name] = 0.0
     traces = list(trace_episodes(policy, experiment, "pybullet", episodes))
     predicted = np.concatenate([score(task, trace) for trace in traces])
     expected = predicted["return"].reshape(len(attempts), -1).mean(axis=1)
@@ -87,6 +96,7 @@ def report_real_gap(
         "predicted": figures(predicted),
         "goals": [
             {"goal": attempt.goal, "start": attempt.start, "predicted_return": mean}
+            | ({"place": attempt.place} if task.carries else {})
             | {name: scored[name] for name in ("return", "success", "hold_error")}
             for attempt, scored, mean in zip(attempts, measured, expected, strict=True)
         ],
@@ -94,7 +104,7 @@ def report_real_gap(
     }
     report, length = plain(report), task.arm.nominal["length"]
     shown = {"First goal": attempts[0], "Worst goal": attempts[severity(task, measured).argmax()]}
-    clips = [clip(task, title, a.position, a.goal, a.trace, length) for title, a in shown.items()]
+    clips = [clip(task, title, a.position, a.points, a.trace, length) for title, a in shown.items()]
     distances = {
         "training": np.hstack([trace.distance for trace in traces]),
         "test": np.hstack([attempt.trace.distance for attempt in attempts]),

@@ -158,7 +158,7 @@ def _episodes_needed(experiment: Experiment, transfer: Transfer) -> dict[str, An
     usual = float(f"{_PRECISION * abs(transfer.returns['training'].mean):.1g}")
     precision = experiment.evaluate.precision or usual or math.inf
     # A return lies between 0 and that of the greatest distance and torque at every step.
-    width = float(-experiment.task.steps * quadratic_reward(2 * arm.reach, *arm.torque_limit))
+    width = float(-experiment.reach.steps * quadratic_reward(2 * arm.reach, *arm.torque_limit))
     training, test = (transfer.outcomes[name].scores["return"] for name in ("training", "test"))
     quantities: dict[str, tuple[np.ndarray, float]] = {
         "j_test": (test, width),

@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from sim2arm.arm.parameters import longest_delay
 from sim2arm.control.policy import Policy
+from sim2arm.evaluation.episodes import points_of
 from sim2arm.experiment import Experiment
 from sim2arm.sim.engines import Engine, make_simulator
 from sim2arm.sim.simulator import Simulator
-from sim2arm.tasks.scoring import Trace, score
+from sim2arm.tasks.camera import Camera
+from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.scoring import Trace, measure, score
+from sim2arm.tasks.sequencer import Sequencer
 
 # The batch sizes at which each engine, with a policy, is quickest.
 BATCH: dict[Engine, int] = {"batched": 512, "pybullet": 20}
@@ -18,55 +23,81 @@ Watcher = Callable[[Simulator], None]
 """Called after each step."""
 
 
-def follow_goal(
-    policy: Policy, simulator: Simulator, goal: np.ndarray, steps: int, watch: Watcher | None = None
-) -> Trace:
-    """Drive every arm toward its goal (count, 3) from wherever it and the policy are now."""
-    count = simulator.count
-    trace = Trace(
-        np.empty((steps, count)), np.empty((steps, count, 2)), np.empty((steps, count), bool)
-    )
-    with np.errstate(all="ignore"):
-        for step in range(steps):
-            # An arm that diverges is scored as a failure, and must not stop the others.
-            measured = finite_or_zero(simulator.measured)
-            trace.torque[step] = policy(measured[:, :2], measured[:, 2:], goal)
-            simulator.step(finite_or_zero(trace.torque[step]))
-            offset = simulator.tip() - goal
-            trace.distance[step] = np.sqrt(np.einsum("ij,ij->i", offset, offset))
-            trace.limit_reached[step] = simulator.limit_reached
-            if watch:
-                watch(simulator)
-    return trace
+def look_at(policy: Policy, parameters: np.ndarray, points: np.ndarray) -> Camera:
+    """The cameras of parameter records (count,), shown true points (count, stops, 3) at step 0."""
+    policy.task.check_goal(points)
+    camera = Camera(policy.task, *points.shape[:2])
+    camera.look(np.arange(len(points)), parameters, points, 0)
+    return camera
 
 
 def run_batch(
     policy: Policy,
     simulator: Simulator,
     episodes: np.ndarray,
-    steps: int,
+    task: Reach,
     watch: Watcher | None = None,
 ) -> Trace:
     """Run one EPISODE_DTYPE record on each of the simulator's arms."""
-    simulator.reset(episodes["parameters"], episodes["start"], episodes["seed"])
-    policy.reset()
-    trace = follow_goal(policy, simulator, episodes["goal"], steps, watch)
-    policy.reset()
+    (trace,) = _run_in_turn(policy, simulator, episodes, task, watch)
     return trace
+
+
+def _run_in_turn(
+    policy: Policy, simulator: Simulator, episodes: np.ndarray, task: Reach, watch: Watcher | None
+) -> list[Trace]:
+    count, first = simulator.count, episodes[: simulator.count]
+    simulator.reset(first["parameters"], first["start"], first["seed"], gripping=not task.carries)
+    policy.reset()
+    sequencer = Sequencer(task, count)
+    turns = points_of(task, episodes.reshape(-1, count))
+    traces = [_follow(policy, simulator, sequencer, task, points, watch) for points in turns]
+    policy.reset()
+    return traces
+
+
+def _follow(
+    policy: Policy,
+    simulator: Simulator,
+    sequencer: Sequencer,
+    task: Reach,
+    points: np.ndarray,
+    watch: Watcher | None,
+) -> Trace:
+    """Do the task once, from wherever the arms and the policy are now."""
+    camera, shape = look_at(policy, simulator.parameters, points), (task.steps, simulator.count)
+    tip, torque = np.empty((*shape, 3)), np.empty((*shape, 2))
+    limit_reached, gripping = np.empty((2, *shape), bool)
+    sequencer.let_go()  # of what an unfinished turn has left
+    with np.errstate(all="ignore"):
+        for step in range(task.steps):
+            if len(rows := camera.report(step)):
+                sequencer.give(rows, camera.seen[rows])
+            # An arm that diverges is scored as a failure, and must not stop the others.
+            measured = finite_or_zero(simulator.measured)
+            position, velocity = measured[:, :2], measured[:, 2:]
+            if task.carries:
+                sequencer.advance(policy.task.tip(position))
+                simulator.grip(sequencer.closed)
+            torque[step] = policy(position, velocity, sequencer.goal, sequencer.waiting)
+            simulator.step(finite_or_zero(torque[step]))
+            tip[step], limit_reached[step] = simulator.tip(), simulator.limit_reached
+            gripping[step] = sequencer.closed
+            if watch:
+                watch(simulator)
+        return measure(task, points, tip, torque, limit_reached, gripping)
 
 
 def trace_episodes(
     policy: Policy, experiment: Experiment, engine: Engine, episodes: np.ndarray
 ) -> Iterator[Trace]:
     """Run EPISODE_DTYPE records, and yield their traces a batch at a time."""
-    parameters = episodes["parameters"]
-    max_delay = max(parameters["delay"].max(), parameters["sensor_delay"].max())
-    simulator = None
+    max_delay, simulator = longest_delay(episodes["parameters"]), None
     for first in range(0, len(episodes), BATCH[engine]):
         batch = episodes[first : first + BATCH[engine]]
         if simulator is None or simulator.count != len(batch):
             simulator = make_simulator(experiment, engine, len(batch), max_delay)
-        yield run_batch(policy, simulator, batch, experiment.task.steps)
+        yield run_batch(policy, simulator, batch, experiment.reach)
 
 
 def run_episodes(
@@ -83,15 +114,10 @@ def run_chained(
     """Score goals that follow one another with no reset, as they do on a robot.
 
     Each arm takes its dynamics and start from one of the first `simulator.count` records, and
-    then the goal of every `simulator.count`-th one.
+    then the points of every `simulator.count`-th one.
     """
-    task, first = experiment.reach, episodes[: simulator.count]
-    simulator.reset(first["parameters"], first["start"], first["seed"])
-    policy.reset()
-    goals = episodes["goal"].reshape(-1, simulator.count, 3)
-    scores = [score(task, follow_goal(policy, simulator, goal, task.steps)) for goal in goals]
-    policy.reset()
-    return np.concatenate(scores)
+    traces = _run_in_turn(policy, simulator, episodes, experiment.reach, None)
+    return np.concatenate([score(experiment.reach, trace) for trace in traces])
 
 
 def finite_or_zero(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.arm.parameters import PARAMETER_COUNT, PARAMETERS, flatten, unflatten
+from sim2arm.arm.parameters import PARAMETERS, dimensions, flatten, unflatten
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.episodes import EPISODE_DTYPE, SEARCH
 from sim2arm.evaluation.rollout import run_batch
@@ -21,7 +21,7 @@ _WAYS = 3  # to fail: missing the goal, the speed limit, a stop
 
 
 class Space:
-    """Episodes as points of a unit cube: each parameter, the start, the goal's radius and bearing.
+    """Episodes as points of a cube: the parameters, the start, each goal's radius and bearing.
 
     A parameter's range is `evaluate.search`'s, or else all that training and the test span.
     """
@@ -34,28 +34,34 @@ class Space:
         stated = Domain(task.arm, experiment.evaluate.search, "evaluate.search")
         for name in stated.distributions:
             self.low[name], self.high[name] = stated.low[name], stated.high[name]
-        ranges = np.transpose([*task.settings.start, task.goal_radius, task.settings.goal_bearing])
-        self._ends = np.hstack([np.vstack([flatten(self.low), flatten(self.high)]), ranges])
+        self._drawn = dimensions(self.low, self.high)
+        region = [task.goal_radius, task.settings.goal_bearing]
+        ranges = np.transpose([*task.settings.start, *region * task.stops])
+        parameters = np.vstack([flatten(self.low), flatten(self.high)])[:, : self._drawn]
+        self._ends = np.hstack([parameters, ranges])
         self.dimensions = self._ends.shape[1]
 
     def episodes(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """EPISODE_DTYPE records for points (count, dimensions), each with new noise."""
         task, values = self._task, self._ends[0] + points * (self._ends[1] - self._ends[0])
-        episodes = np.zeros(len(points), EPISODE_DTYPE)
-        episodes["parameters"] = unflatten(values[:, :PARAMETER_COUNT])
-        episodes["start"], (radius, bearing) = values[:, -4:-2], values[:, -2:].T
-        goals = task.arm.from_plane(radius * np.cos(bearing), radius * np.sin(bearing))
-        usable = task.can_hold(goals) & (task.settings.goal is None)
-        episodes["goal"] = np.where(usable[:, None], goals, task.sample_goals(random, len(points)))
+        episodes, parameters = np.zeros(len(points), EPISODE_DTYPE), self.low.repeat(len(points))
+        flatten(parameters)[:, : self._drawn] = values[:, : self._drawn]
+        start, *stops = np.hsplit(values[:, self._drawn :], 1 + task.stops)
+        episodes["parameters"], episodes["start"] = parameters, start
+        instead = task.sample_points(random, len(points))
+        for stop, name in enumerate(("goal", "place")[: task.stops]):
+            radius, bearing = stops[stop].T
+            goals = task.arm.from_plane(radius * np.cos(bearing), radius * np.sin(bearing))
+            usable = task.can_hold(goals) & (getattr(task.settings, name) is None)
+            episodes[name] = np.where(usable[:, None], goals, instead[:, stop])
         episodes["seed"] = random.integers(2**31, size=len(points))
         return episodes
 
 
 def severity(task: Reach, scores: np.ndarray) -> np.ndarray:
     """The largest error while holding, in m; meeting a limit is worse than any error."""
-    return scores["hold_error"] + 2 * task.arm.reach * (
-        scores["limit_reached"] | scores["diverged"]
-    )
+    error = np.maximum(scores["hold_error"], task.tolerance * scores["unfinished"])
+    return error + 2 * task.arm.reach * (scores["limit_reached"] | scores["diverged"])
 
 
 def search(policy: Policy, experiment: Experiment) -> tuple[np.ndarray, np.ndarray]:
@@ -100,16 +106,17 @@ def worst_case(policy: Policy, experiment: Experiment) -> tuple[np.ndarray, dict
     finalists = tried[:_CONFIRMED]
     substeps = substeps_for(experiment, finalists["parameters"])
     simulator = BulletSimulator(task.arm, task.period, substeps, len(finalists))
-    scores = score(task, run_batch(policy, simulator, finalists, task.steps))
+    scores = score(task, run_batch(policy, simulator, finalists, task))
     worst = int(severity(task, scores).argmax())
     varied = [name for name in PARAMETERS if (space.low[name] < space.high[name]).any()]
-    figures = ("success", "hold_error", "limit_reached", "diverged", "return")
+    figures = ("success", "hold_error", "limit_reached", "diverged", "unfinished", "return")
     return finalists[worst : worst + 1], {
         "episodes_tried": len(tried),
         "ranges": {name: [space.low[name][0], space.high[name][0]] for name in varied},
         "parameters": {name: finalists["parameters"][name][worst] for name in PARAMETERS},
         "start": finalists["start"][worst],
         "goal": finalists["goal"][worst],
+        **({"place": finalists["place"][worst]} if task.carries else {}),
         "fast_simulator": {name: fast[name][worst] for name in figures},
         "pybullet": {name: scores[name][worst] for name in figures},
     }

@@ -13,6 +13,7 @@ from sim2arm.experiment import Experiment
 
 _EPISODES, _POINTS, _BISECTIONS = 100, 9, 4
 _BEYOND = 1.25  # of the greatest value that training or the test draws
+_EITHER_WAY = ("encoder_offset", "camera_offset_x", "camera_offset_y", "camera_rotation")
 
 
 def sweep_parameters(policy: Policy, experiment: Experiment) -> dict[str, Any]:
@@ -65,13 +66,17 @@ def extent(experiment: Experiment, axis: Axis) -> tuple[float, float]:
         "encoder_resolution": 4 * angle,
         "encoder_offset": 2 * angle,
         "process_noise": torque / 4,
+        "camera_offset_x": 2 * task.tolerance,
+        "camera_offset_y": 2 * task.tolerance,
+        "camera_rotation": 2 * angle,
+        "camera_delay": task.steps * task.period,
     }
     parameter, largest = PARAMETERS[axis.name], float(abs(axis.scale).max())
     if axis.is_factor and axis.name in factors:
         low, high = factors[axis.name]
     else:
         high = tops[axis.name] / largest
-        low = -high if axis.name == "encoder_offset" else 0.0
+        low = -high if axis.name in _EITHER_WAY else 0.0
     least, greatest = axis.span(experiment.training_domain, experiment.test_domain)
     if axis.name != "length":
         greatest *= _BEYOND

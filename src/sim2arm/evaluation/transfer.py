@@ -55,7 +55,8 @@ def paired_episodes(experiment: Experiment) -> dict[str, np.ndarray]:
     task, count, seed = experiment.reach, experiment.evaluate.episodes, experiment.evaluate.seed
     training = draw_episodes(task, experiment.training_domain, count, seed)
     test = draw_episodes(task, experiment.test_domain, count, seed, SHIFT)
-    test["start"], test["goal"] = training["start"], training["goal"]
+    for shared in ("start", "goal", "place"):
+        test[shared] = training[shared]
     return {"training": training, "test": test}
 
 

@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from sim2arm.arm.parameters import flatten, unflatten
+from sim2arm.arm.parameters import flatten, longest_delay, unflatten
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.rollout import BATCH, Watcher, run_batch
 from sim2arm.experiment import Experiment
-from sim2arm.experiment.schema import stable_substeps
+from sim2arm.experiment.schema import MAX_SUBSTEPS, stable_substeps
 from sim2arm.randomization.domain import Domain
 from sim2arm.sim.batched import BatchedSimulator
 from sim2arm.tasks.gate import chatter
 from sim2arm.tasks.scoring import score
-
-_MAX_SUBSTEPS = 1000
 
 
 def sample(experiment: Experiment, domain: Domain, at_most: int) -> np.ndarray:
@@ -27,7 +25,7 @@ def substeps_for(experiment: Experiment, parameters: np.ndarray) -> int:
     values = flatten(np.ascontiguousarray(parameters))
     low, high = unflatten(np.array([values.min(axis=0), values.max(axis=0)]))
     needed = stable_substeps(experiment.nominal_arm, low, high, experiment.task.rate)
-    return min(max(experiment.substeps, needed), _MAX_SUBSTEPS)
+    return min(max(experiment.substeps, needed), MAX_SUBSTEPS)
 
 
 def run_trials(
@@ -37,10 +35,9 @@ def run_trials(
     task, flat, scores = experiment.reach, episodes.reshape(-1), []
     for batch in np.array_split(flat, 1 if watch else max(1, round(len(flat) / BATCH["batched"]))):
         parameters = batch["parameters"]
-        delay = max(parameters["delay"].max(), parameters["sensor_delay"].max())
-        substeps = substeps_for(experiment, parameters)
+        delay, substeps = longest_delay(parameters), substeps_for(experiment, parameters)
         simulator = BatchedSimulator(task.arm, task.period, substeps, len(batch), delay)
-        scores.append(score(task, run_batch(policy, simulator, batch, task.steps, watch)))
+        scores.append(score(task, run_batch(policy, simulator, batch, task, watch)))
     return np.concatenate(scores).reshape(episodes.shape)
 
 

@@ -67,7 +67,7 @@ class Validator:
     def __init__(self, experiment: Experiment, domain: Domain, seed: int) -> None:
         self._experiment = experiment
         # A task with one fixed goal has none to follow it.
-        arms = _ARMS if experiment.task.goal is None else _ARMS * _GOALS
+        arms = _ARMS if experiment.reach.has_many_goals else _ARMS * _GOALS
         self._episodes = draw_episodes(experiment.reach, domain, _ARMS * _GOALS, seed, VALIDATION)
         self._simulator = make_simulator(experiment, "batched", arms, domain.max_delay)
 

@@ -31,7 +31,7 @@ class Workers:
         self._on_wait, self._others = on_wait, set(multiprocessing.active_children())
         # Not forked: a ROS node has threads.
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(count, context, _start_worker) if count > 1 else None
+        self._pool = ProcessPoolExecutor(count, context, follow_parent) if count > 1 else None
         self._deferred: dict[Future[Any], Callable[[], Any]] = {}
 
     def __enter__(self) -> "Workers":
@@ -75,10 +75,12 @@ def _died() -> RunError:
     return RunError("a worker process died, perhaps for lack of memory: try fewer workers")
 
 
-def _start_worker() -> None:
-    def follow_parent() -> None:
+def follow_parent() -> None:
+    """Make this worker process end with its parent, however that ends."""
+
+    def watch() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    Thread(target=follow_parent, daemon=True).start()
+    Thread(target=watch, daemon=True).start()

@@ -16,12 +16,19 @@ class EvaluateSettings(Settings):
     """How a policy is judged, and what else the report looks into."""
 
     episodes: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    """For each distribution."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    precision: Positive | None = None  # wanted of a return; by default 2% of J_sim
+    """Of the episodes."""
+    precision: Positive | None = None
+    """The half-width wanted of a return's interval. Default: about 2% of J_sim."""
     analyses: tuple[Annotated[Analysis, AnyCase], ...] = get_args(Analysis)
+    """What the report looks into; `[]` runs the gate alone."""
     grid: tuple[Annotated[str, AnyCase], Annotated[str, AnyCase]] = ("mass", "delay")
+    """The grid's two parameters."""
     search: dict[str, Distribution] = Field(default_factory=dict)
+    """The worst-case search's range for any parameter. Default: the span of training and test."""
     real: dict[str, Distribution] = Field(default_factory=dict)
+    """The real arm's values, where they differ from the URDF's."""
 
     @field_validator("grid", "search", "real")
     @classmethod

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from sim2arm.arm.dynamics import least_inertia, rigid_body
 from sim2arm.arm.model import Arm, ArmSettings, build_arm
-from sim2arm.errors import InputError
+from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment.evaluation import EvaluateSettings
 from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.experiment.training import TrainSettings
@@ -20,8 +21,9 @@ from sim2arm.settings import Settings
 from sim2arm.tasks.reach import Reach
 from sim2arm.tasks.settings import GateSettings, TaskSettings
 
+DomainName = Literal["training", "test", "nominal"]
 _DEFAULT_SUBSTEPS = 5
-_MAX_SUBSTEPS = 1000
+MAX_SUBSTEPS = 1000
 
 
 def stable_substeps(arm: Arm, low: np.ndarray, high: np.ndarray, rate: float) -> int:
@@ -81,6 +83,12 @@ class Experiment(Settings):
         fixed = {name: value for name, value in self.randomization.items() if value.is_fixed}
         return Domain(self.nominal_arm, fixed)
 
+    def domain(self, name: str) -> Domain:
+        """The distribution with this DomainName."""
+        if name not in get_args(DomainName):
+            raise InputError(unknown_name("distribution", name, get_args(DomainName)))
+        return getattr(self, f"{name}_domain")
+
     @cached_property
     def substeps(self) -> int:
         """Physics steps in a control period: enough to keep damping and springs stable."""
@@ -88,7 +96,7 @@ class Experiment(Settings):
             stable_substeps(self.nominal_arm, domain.low, domain.high, self.task.rate)
             for domain in (self.training_domain, self.test_domain)
         )
-        allowed = self.task.substeps or _MAX_SUBSTEPS
+        allowed = self.task.substeps or MAX_SUBSTEPS
         if needed > allowed:
             raise InputError(
                 f"the joints' damping or stiffness is so large beside the links' inertia that it "

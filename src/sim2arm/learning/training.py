@@ -45,7 +45,7 @@ class Training:
         env = ReachVectorEnv(settings.environments, experiment, domain_name, roaming=True)
         self.batch = env.batch
         domain = self.batch.domain
-        self.batch.sampler = UniformSampler(len(domain.varied), settings.corner_share)
+        self.batch.sampler = UniformSampler(domain.dimensions, settings.corner_share)
         if settings.method == "adr":
             self.batch.sampler = AdrSampler(
                 domain.nominal_levels(), domain.varied, env.num_envs, _ADR_NARROW, _ADR_WIDEN

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from sim2arm.arm.model import Arm
-from sim2arm.arm.parameters import PARAMETER_COUNT, PARAMETERS, flatten, unflatten
+from sim2arm.arm.parameters import (
+    ARM_COUNT,
+    PARAMETER_COUNT,
+    PARAMETERS,
+    dimensions,
+    flatten,
+    longest_delay,
+    unflatten,
+)
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.randomization.distribution import Distribution
 
@@ -14,7 +22,8 @@ class Domain:
     """Draws parameters independently, for each joint too, and always from the nominal arm.
 
     `low` and `high` are records of shape () with each parameter's least and greatest value.
-    `varied` (PARAMETER_COUNT,) marks the flattened parameters for which the two differ.
+    `dimensions` is how many of the flattened parameters are drawn, and `varied` (dimensions,) marks
+    those for which the two differ.
     """
 
     def __init__(
@@ -29,30 +38,35 @@ class Domain:
         for name in distributions:
             PARAMETERS[name].check(ends[name], f"{section}.{name}")
             self.low[name], self.high[name] = ends[name].min(axis=0), ends[name].max(axis=0)
-        self.varied = (flatten(self.low) < flatten(self.high))[0]
-        self.max_delay = float(max(self.high["delay"], self.high["sensor_delay"]))
+        self.dimensions = dimensions(self.low, self.high)
+        self.varied = (flatten(self.low) < flatten(self.high))[0, : self.dimensions]
+        self.max_delay = longest_delay(self.high)
 
     def sample(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Draw `count` parameter records. Two domains given equal generators draw in step."""
-        return self.quantile(random.random((count, PARAMETER_COUNT)))
+        widths = ARM_COUNT, self.dimensions - ARM_COUNT
+        return self.quantile(np.hstack([random.random((count, width)) for width in widths]))
 
     def quantile(self, levels: np.ndarray) -> np.ndarray:
-        """Map points of the unit cube, shape (count, PARAMETER_COUNT), to parameter records."""
+        """Map points of the unit cube, shape (count, dimensions), to parameter records."""
         parameters = self.arm.nominal_batch(len(levels))
-        by_name = unflatten(levels)
+        padded = np.zeros((len(levels), PARAMETER_COUNT))
+        padded[:, : levels.shape[1]] = levels
+        by_name = unflatten(padded)
         for name, distribution in self.distributions.items():
             parameters[name] = distribution.quantile(by_name[name], self.arm.nominal[name])
         return parameters
 
     def nominal_levels(self) -> np.ndarray:
-        """The point of the unit cube (PARAMETER_COUNT,) that comes nearest to the nominal arm."""
+        """The point of the unit cube (dimensions,) that comes nearest to the nominal arm."""
         levels = np.linspace(0.0, 1.0, 101)
         values = flatten(self.quantile(np.repeat(levels[:, None], PARAMETER_COUNT, axis=1)))
-        return levels[abs(values - flatten(self.arm.nominal)).argmin(axis=0)]
+        return levels[abs(values - flatten(self.arm.nominal)).argmin(axis=0)][: self.dimensions]
 
     def standardize(self, parameters: np.ndarray) -> np.ndarray:
         """The varied parameters of records (count,), each scaled to [-1, 1]."""
-        low, high, values = (flatten(p)[:, self.varied] for p in (self.low, self.high, parameters))
+        columns = np.flatnonzero(self.varied)
+        low, high, values = (flatten(p)[:, columns] for p in (self.low, self.high, parameters))
         return (2.0 * values - low - high) / (high - low)
 
     def _check(self, name: str, distribution: Distribution, section: str) -> None:

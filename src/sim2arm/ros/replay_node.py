@@ -7,6 +7,7 @@ from sim2arm.evaluation.clips import outcome
 from sim2arm.ros.client_node import ClientNode
 from sim2arm.ros.lockstep import Lockstep
 from sim2arm.ros.main import run_node
+from sim2arm.ros.messages import JOINT_STATES
 from sim2arm.tasks.scoring import score
 
 
@@ -18,8 +19,13 @@ class ReplayNode(ClientNode):
         policy, experiment = self.load_policy()
         self._case = load_case(Path(self.setting("case", "", "a worst_case.npz")))
         self._lockstep = Lockstep(self, policy, experiment)
+        self._watched = self.setting("watched", False, "wait for a viewer")
 
     def run(self) -> int:
+        if self._watched:
+            self.wait_for(
+                "the window", lambda: self.count_subscribers(JOINT_STATES) > 1, starting=True
+            )
         for trace in self._lockstep(self._case.episode):
             print(outcome(score(self._case.experiment.reach, trace)[0]), flush=True)
         return 0

@@ -74,6 +74,18 @@ class BulletSimulator(Simulator):
     def close(self) -> None:
         self._disconnect()
 
+    def _load_payload(self, rows: np.ndarray) -> None:
+        # The forward dynamics do follow a new mass, and a point mass has no inertia to go stale.
+        for row in rows:
+            body, mass = self._bodies[row], self.parameters["payload"][row]
+            pybullet.changeDynamics(
+                body.id,
+                body.tip,
+                mass=mass,
+                localInertiaDiagonal=[0, 0, 0],
+                physicsClientId=self.client,
+            )
+
     def _load(self, rows: np.ndarray) -> None:
         # The whole world is rebuilt, because removing one body leaks memory.
         pybullet.resetSimulation(physicsClientId=self.client)

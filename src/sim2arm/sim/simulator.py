@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sim2arm.arm.dynamics import holding_torque, rigid_body
 from sim2arm.arm.model import Arm
-from sim2arm.arm.parameters import MAX_DELAY, check_parameters
+from sim2arm.arm.parameters import MAX_DELAY, check_parameters, longest_delay
 from sim2arm.errors import InputError
 from sim2arm.sim.actuators import MOTOR_DTYPE, actuate
 from sim2arm.sim.jit import kernel
@@ -21,6 +21,7 @@ class Simulator(ABC):
         state: (count, 4), the true positions (rad) and velocities (rad/s).
         measured: (count, 4), the same as the sensors report them.
         limit_reached: (count,), whether the last step met a position or speed limit.
+    `gripping` (count,) says which arms hold their payload; in `parameters`, the others' is 0.
     `max_delay` (s) sizes the delay lines; large batches save memory with a small one.
     """
 
@@ -32,6 +33,8 @@ class Simulator(ABC):
         self.parameters = arm.nominal_batch(count)
         self.measured = np.zeros((count, 4))
         self.limit_reached = np.zeros(count, bool)
+        self.gripping = np.ones(count, bool)
+        self._payload = np.zeros(count)
         self._torque = np.zeros((substeps, count, 2))
         self._path = np.zeros((substeps + 1, count, 4))
         self.state = self._path[-1]
@@ -51,6 +54,7 @@ class Simulator(ABC):
         seeds: ArrayLike = 0,
         velocity: ArrayLike = 0.0,
         rows: np.ndarray | None = None,
+        gripping: ArrayLike = True,
     ) -> np.ndarray:
         """Start the arms `rows` (default: all) at `position` (n, 2), and return `measured`.
 
@@ -61,7 +65,7 @@ class Simulator(ABC):
         state[:, :2], state[:, 2:] = position, velocity
         if not np.isfinite(state).all():
             raise InputError("the start position and velocity must be finite")
-        self._store(parameters, rows)
+        self._store(parameters, rows, gripping)
         self._path[:, rows] = state
         self._load(rows)
         drawn = self.parameters[rows]
@@ -81,8 +85,16 @@ class Simulator(ABC):
     def set_parameters(self, parameters: np.ndarray, rows: np.ndarray | None = None) -> None:
         """Swap the dynamics of the arms `rows` (default: all) in mid-motion."""
         rows = self._all if rows is None else rows
-        self._store(parameters, rows)
+        self._store(parameters, rows, self.gripping[rows])
         self._load(rows)
+
+    def grip(self, closed: ArrayLike) -> None:
+        """Take on each arm's payload or let go of it, at once. `closed` is (count,), or one."""
+        rows = np.flatnonzero(self.gripping != closed)
+        if len(rows):
+            self.gripping[:] = closed
+            self.parameters["payload"] = self._payload * self.gripping
+            self._load_payload(rows)
 
     def step(self, torque: np.ndarray) -> np.ndarray:
         """Command `torque` (count, 2) in N m for one period, and return `measured`."""
@@ -123,11 +135,17 @@ class Simulator(ABC):
     def _integrate(self) -> None:
         """Fill `_path[1:]` from `_path[0]`, under `_torque`, damping, springs and friction."""
 
-    def _store(self, parameters: np.ndarray, rows: np.ndarray) -> None:
+    def _load_payload(self, rows: np.ndarray) -> None:
+        """`_load`, where only the payload has changed."""
+        self._load(rows)
+
+    def _store(self, parameters: np.ndarray, rows: np.ndarray, gripping: ArrayLike) -> None:
         check_parameters(parameters)
-        if max(parameters["delay"].max(), parameters["sensor_delay"].max()) > self.max_delay:
+        if longest_delay(parameters) > self.max_delay:
             raise InputError(f"this simulator was built for delays of up to {self.max_delay:g} s")
+        self.gripping[rows], self._payload[rows] = gripping, parameters["payload"]
         self.parameters[rows] = parameters
+        self.parameters["payload"][rows] *= self.gripping[rows]
 
     def _sense(self, rows: np.ndarray) -> None:
         sense(

@@ -68,8 +68,10 @@ def judge(task: Reach, gate: GateSettings, scores: np.ndarray) -> Verdict:
 def _causes(scores: np.ndarray) -> str:
     diverged = scores["diverged"]
     limited = scores["limit_reached"] & ~diverged
+    missed = ~scores["success"] & ~limited & ~diverged
     counts = {
-        "did not hold the goal": (~scores["success"] & ~limited & ~diverged).sum(),
+        "did not hold the goal": (missed & ~scores["unfinished"]).sum(),
+        "did not pick and place in time": (missed & scores["unfinished"]).sum(),
         "reached a position or speed limit": limited.sum(),
         "diverged": diverged.sum(),
     }

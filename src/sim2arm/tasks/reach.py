@@ -15,16 +15,27 @@ _STOP_MARGIN = 0.1  # rad kept between a goal's pose and a joint's stop
 _CAUTION = 0.5  # rad from a stop within which the other elbow side is preferred
 _INFEASIBLE = 1e6
 _REDRAWS = 200
+# A gripper waits this many hold times, because the true tip may enter the tolerance a little later
+# than the encoders say.
+_DWELL = 1.2
 
 
 class Reach:
-    """The task on one arm. Goals are xyz in the URDF's root frame; units are SI."""
+    """The task on one arm. Goals are xyz in the URDF's root frame; units are SI.
+
+    If it `carries`, an episode has two `stops`: it picks at its goal, and places at another point.
+    """
 
     def __init__(self, arm: Arm, settings: TaskSettings) -> None:
         self.arm, self.settings = arm, settings
         self.period = 1.0 / settings.rate
-        self.steps = settings.steps
+        self.carries = settings.kind == "pick_and_place"
+        self.stops = 2 if self.carries else 1
+        self.steps = self.stops * settings.steps  # of a whole episode
+        self.has_many_goals = self.carries or settings.goal is None
+        self.grip_steps = max(1, round(settings.grip_time * settings.rate))
         self.hold_steps = max(1, round(settings.hold_time * settings.rate))
+        self.dwell_steps = math.ceil(_DWELL * self.hold_steps)
         self.tolerance = settings.tolerance or 0.01 * arm.reach
         self.torque_scale = np.minimum(settings.torque_scale or np.inf, arm.torque_limit)
         self.holding_limit = settings.holding_share * arm.torque_limit
@@ -50,8 +61,22 @@ class Reach:
 
     def sample_goals(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Goals (count, 3) from the part of the task's goal region that the arm can hold."""
-        if self.settings.goal is not None:
-            return np.tile(self.settings.goal, (count, 1))
+        return self._sample(random, count, self.settings.goal)
+
+    def sample_places(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Points (count, 3) to carry an object to, from the same region."""
+        return self._sample(random, count, self.settings.place)
+
+    def sample_points(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Each episode's points (count, stops, 3)."""
+        samplers = (self.sample_goals, self.sample_places)[: self.stops]
+        return np.stack([sample(random, count) for sample in samplers], axis=1)
+
+    def _sample(
+        self, random: np.random.Generator, count: int, fixed: tuple[float, ...] | None
+    ) -> np.ndarray:
+        if fixed is not None:
+            return np.tile(fixed, (count, 1))
         goals, missing = np.empty((count, 3)), np.arange(count)
         for _ in range(_REDRAWS):
             low, high = np.transpose([self.goal_radius, self.settings.goal_bearing])
@@ -70,30 +95,37 @@ class Reach:
         x, y, _ = self.arm.to_plane(goal).T
         return np.minimum(*(self._pose(x, y, side, 0.0, 0.0)[2] for side in (1, -1))) < _INFEASIBLE
 
+    def accepts(self, goals: np.ndarray) -> np.ndarray:
+        """Whether each of the finite goals (count, 3) is within reach, and can be held."""
+        in_range = np.hypot(*self._outside(goals)) <= self.tolerance / 2
+        return in_range & self.can_hold(np.where(in_range[:, None], goals, 0))
+
     def check_goal(self, goal: np.ndarray) -> None:
         """Raise an InputError that says why the arm cannot take one of the goals (..., 3)."""
         goals = goal.reshape(-1, 3)
         if not np.isfinite(goals).all():
             raise InputError(f"the goal is not finite: {goal}")
-        x, y, height = self.arm.to_plane(goals).T
-        radius = np.hypot(x, y)
-        beyond = abs(radius - np.clip(radius, self.inner_radius, self.arm.reach))
-        in_range = np.hypot(height, beyond) <= self.tolerance / 2
-        refused = np.flatnonzero(~(in_range & self.can_hold(np.where(in_range[:, None], goals, 0))))
+        refused = goals[~self.accepts(goals)]
         if not len(refused):
             return
-        k = refused[0]
-        if in_range[k]:
+        (x, y, _), (height, beyond) = self.arm.to_plane(refused[0]), self._outside(refused[0])
+        if np.hypot(height, beyond) <= self.tolerance / 2:
             cause = "it needs a joint at or past its stop, or more torque than the motors can spare"
-        elif abs(height[k]) > beyond[k]:
-            nearest = _point(self.arm.from_plane(x[k], y[k]))
-            cause = f"it is {abs(height[k]):.3g} m off the arm's plane; try {nearest}"
+        elif height > beyond:
+            nearest = _point(self.arm.from_plane(x, y))
+            cause = f"it is {height:.3g} m off the arm's plane; try {nearest}"
         else:
             cause = (
-                f"it is {radius[k]:.3g} m from the first axis, and the arm reaches from "
+                f"it is {np.hypot(x, y):.3g} m from the first axis, and the arm reaches from "
                 f"{self.inner_radius:.3g} to {self.arm.reach:.3g} m"
             )
-        raise InputError(f"the goal {_point(goals[k])} is unreachable: {cause}")
+        raise InputError(f"the goal {_point(refused[0])} is unreachable: {cause}")
+
+    def _outside(self, goal: np.ndarray) -> tuple[Real, Real]:
+        """How far goals (..., 3) are from the arm's plane, and from its reachable ring."""
+        x, y, height = self.arm.to_plane(goal).T
+        radius = np.hypot(x, y)
+        return abs(height), abs(radius - np.clip(radius, self.inner_radius, self.arm.reach))
 
     def target_pose(self, x: Real, y: Real, position1: Real, position2: Real) -> tuple[Real, Real]:
         """The joint angles to go to, from the present ones, for a point of the arm's plane.
@@ -146,23 +178,37 @@ class Reach:
 
     def _check_settings(self) -> None:
         arm, settings = self.arm, self.settings
-        if self.hold_steps >= self.steps:
+        if self.hold_steps >= settings.steps:
             raise InputError(
                 f"task.hold_time ({settings.hold_time:g} s) must be shorter than an episode "
-                f"(task.steps / task.rate = {self.steps * self.period:g} s)"
+                f"(task.steps / task.rate = {settings.steps * self.period:g} s)"
             )
+        if self.carries:
+            self._check_carrying()
         for joint, (low, high) in enumerate(settings.start):
             if low <= arm.lower[joint] or high >= arm.upper[joint]:
                 raise InputError(
                     f"task.start: [{low:g}, {high:g}] is not inside the limits of joint "
                     f"{arm.joint_names[joint]!r}, [{arm.lower[joint]:g}, {arm.upper[joint]:g}]"
                 )
-        if settings.goal is not None:
-            self.check_goal(np.array(settings.goal))
-        elif self.goal_radius[0] < self.inner_radius or self.goal_radius[1] > arm.reach:
+        fixed = (settings.goal, settings.place)[: self.stops]
+        for point in filter(None, fixed):
+            self.check_goal(np.array(point))
+        low, high = self.goal_radius
+        if None in fixed and (low < self.inner_radius or high > arm.reach):
             raise InputError(
                 f"task.goal_radius {list(self.goal_radius)} holds unreachable goals: the arm "
                 f"reaches from {self.inner_radius:.4g} to {arm.reach:.4g} m"
+            )
+
+    def _check_carrying(self) -> None:
+        if self.settings.stop_distance is not None:
+            raise InputError("task.stop_distance does not go with task.kind=pick_and_place")
+        still = (2 * self.dwell_steps + self.grip_steps + self.hold_steps) * self.period
+        if still >= self.steps * self.period:
+            raise InputError(
+                f"task.hold_time and task.grip_time keep the arm still for {still:g} s of a pick "
+                f"and a place, which may last {self.steps * self.period:g} s: raise task.steps"
             )
 
 

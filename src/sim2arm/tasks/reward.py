@@ -17,10 +17,15 @@ class RewardWeights(Settings):
     """The shaped reward's terms. Each is about 1 at its largest before it is weighted."""
 
     distance: NonNegative = 0.05
+    """Charged for the distance, over the reach."""
     approach: NonNegative = 0.05
+    """Paid within about eight tolerances."""
     hold: NonNegative = 0.2
+    """Paid within about the tolerance."""
     smoothness: NonNegative = 0.05
+    """Charged for changes of action near the goal."""
     limits: NonNegative = 1.5
+    """Charged steeply from 60% of a speed limit, and from 0.2 rad before a stop."""
 
 
 class Shaping(NamedTuple):

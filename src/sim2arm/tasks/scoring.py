@@ -20,6 +20,11 @@ SCORE_DTYPE = np.dtype(
         ("settling_time", float),  # s; infinite if the tip never stayed within the tolerance
         ("chatter", float, (2,)),  # N m: RMS step-to-step change of torque while holding
         ("effort", float),  # N m: RMS torque
+        # Of a pick and a place; in reaching, false and NaN.
+        ("unfinished", bool),  # the object was not let go a hold time before the end
+        ("pick_error", float),  # m: the largest in the hold time before the gripper closes
+        ("place_error", float),  # m: the same before it opens
+        ("jump", float),  # m: the largest error after it opens
     ]
 )
 
@@ -31,6 +36,25 @@ class Trace:
     distance: np.ndarray  # (steps, count), m from the true tip to the goal
     torque: np.ndarray  # (steps, count, 2), N m as commanded
     limit_reached: np.ndarray  # (steps, count), a position or speed limit, during the step
+    gripping: np.ndarray | None = None  # (steps, count), during the step, if the task carries
+
+
+def measure(
+    task: Reach,
+    points: np.ndarray,
+    tip: np.ndarray,
+    torque: np.ndarray,
+    limit_reached: np.ndarray,
+    gripping: np.ndarray | None = None,
+) -> Trace:
+    """The trace of true tips (steps, count, 3), for the true `points` (count, task.stops, 3)."""
+    offset = tip - points[:, 0]
+    if task.carries:
+        assert gripping is not None
+        placing = np.logical_or.accumulate(gripping).cumsum(axis=0) > task.grip_steps
+        np.subtract(tip, points[:, 1], out=offset, where=placing[..., None])
+    distance = np.sqrt(np.einsum("kij,kij->ki", offset, offset))
+    return Trace(distance, torque, limit_reached, gripping if task.carries else None)
 
 
 def quadratic_reward(distance: Real, torque1: Real, torque2: Real) -> Real:
@@ -51,12 +75,17 @@ def score(task: Reach, trace: Trace) -> np.ndarray:
         last, hold, tolerance = np.full(count, steps - 1), task.hold_steps, task.tolerance
     else:
         hold, tolerance = 1, task.settings.stop_distance
-        arrived = distance <= tolerance
-        last = np.where(arrived.any(axis=0), arrived.argmax(axis=0), steps - 1)
+        last = np.minimum(_first(distance <= tolerance), steps - 1)
     step, episode = np.arange(steps)[:, None], np.arange(count)
     counted = step <= last
     last_outside = np.where(counted & (distance > tolerance), step, -1).max(axis=0)
-    holding = np.maximum(last - np.arange(hold)[:, None], 1)
+    ends = [last]  # of the stretches in which the tip must hold
+    if trace.gripping is not None:
+        closes = _first(trace.gripping)
+        opens = _first(~trace.gripping & (step > closes))
+        ends = [closes - 1, opens - 1, last]
+        last_outside = np.maximum(last_outside, opens - 1)  # it has not settled before it lets go
+    holding = np.concatenate([np.maximum(end - np.arange(hold)[:, None], 1) for end in ends])
     change = torque[holding, episode] - torque[holding - 1, episode]
     first, second = torque[..., 0], torque[..., 1]
 
@@ -64,11 +93,24 @@ def score(task: Reach, trace: Trace) -> np.ndarray:
     scores["return"] = (quadratic_reward(distance, first, second) * counted).sum(axis=0)
     scores["limit_reached"] = (trace.limit_reached & counted).any(axis=0)
     scores["diverged"] = (~finite & counted).any(axis=0)
+    errors = distance[holding, episode].reshape(len(ends), hold, count).max(axis=1)
     held = last_outside <= last - hold
+    if trace.gripping is None:
+        scores["pick_error"] = scores["place_error"] = scores["jump"] = np.nan
+    else:
+        held &= (errors <= tolerance).all(axis=0)
+        scores["unfinished"] = opens > steps - hold
+        scores["pick_error"], scores["place_error"] = errors[:2]
+        scores["jump"] = (distance * (step >= opens)).max(axis=0)
     scores["success"] = held & ~scores["limit_reached"] & ~scores["diverged"]
     scores["final_error"] = distance[last, episode]
-    scores["hold_error"] = distance[holding, episode].max(axis=0)
+    scores["hold_error"] = errors.max(axis=0)
     scores["settling_time"] = np.where(held, (last_outside + 2) * task.period, np.inf)
     scores["chatter"] = np.sqrt((change**2).mean(axis=0))
     scores["effort"] = np.sqrt(((first**2 + second**2) * counted).sum(axis=0) / (2 * (last + 1)))
     return scores
+
+
+def _first(happens: np.ndarray) -> np.ndarray:
+    """Each episode's first step of (steps, count) that is true; `steps` if none is."""
+    return np.where(happens.any(axis=0), happens.argmax(axis=0), len(happens))

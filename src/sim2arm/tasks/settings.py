@@ -11,28 +11,52 @@ _HALF_TURN = (-math.pi / 2, math.pi / 2)
 
 
 class TaskSettings(Settings):
-    """Reach a goal and hold it. Lengths left out scale with the arm's reach."""
+    """Reach a goal and hold it, or pick and place. Lengths left out scale with the arm's reach."""
 
+    kind: Annotated[Literal["reach", "pick_and_place"], AnyCase] = "reach"
+    """`pick_and_place` grips the payload at the goal, and lets it go at a second point."""
     rate: Annotated[float, Field(ge=1, le=2000)] = 50.0
+    """The control rate, in Hz."""
     steps: Annotated[int, Field(ge=2, le=100_000)] = 200
+    """Control periods for a move: an episode has one move, or two to pick and place."""
     substeps: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Physics steps in a control period. Default: 5, or as many as stability needs."""
     tolerance: Positive | None = None
+    """How near the goal the tip must stay, in m. Default: 1% of the reach."""
     hold_time: Positive = 0.5
+    """For how long, in s, at the end of the episode."""
     start: tuple[Range, Range] = (_HALF_TURN, _HALF_TURN)
+    """A range of start angles for each joint, in rad."""
     goal_radius: Range | None = None
+    """From the first axis, in m. Default: 30% to 90% of the reachable ring."""
     goal_bearing: Range = _HALF_TURN
+    """In rad in the arm's plane, from the first link's direction at zero."""
     goal: tuple[float, float, float] | None = None
+    """One fixed goal, xyz in the URDF's root frame."""
+    place: tuple[float, float, float] | None = None
+    """One fixed point to place at, in that frame. Default: drawn as goals are."""
+    grip_time: Annotated[float, Field(gt=0, le=60)] = 0.3
+    """How long the arm waits for the gripper to close or open, in s."""
     holding_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Goals that take more of the torque limit than this to hold are refused."""
     stop_distance: Positive | None = None
+    """If set, coming this near (m) ends the episode as a success."""
     torque_scale: tuple[Positive, Positive] | None = None
+    """N m for an action of 1, on top of gravity compensation. Default: the torque limit."""
     observation: Annotated[Literal["tracking", "lab"], AnyCase] = "tracking"
+    """`lab` is positions, velocities and the tip's error alone."""
     history: Annotated[int, Field(ge=1, le=64)] = 8
+    """Steps that the context encoder sees."""
     reward: Annotated[Literal["shaped", "quadratic"], AnyCase] = "shaped"
+    """`quadratic` trains on the reported reward."""
 
 
 class GateSettings(Settings):
     """What a policy must show before it is tried on a real arm."""
 
     success_rate: Fraction = 0.95
+    """The lower end of Wilson's interval must reach it: 197 of 200 episodes, or 964 of 1,000."""
     chatter: Positive = 0.05
+    """The most for each joint, as a share of its torque limit."""
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.95
+    """Of that interval, and of the others in a report."""
