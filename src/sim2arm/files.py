@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain, count
 from pathlib import Path
 
 from sim2arm.errors import InputError
@@ -36,6 +37,12 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def unused(path: Path) -> Path:
+    """The first of PATH, PATH-2, PATH-3, ... that does not exist."""
+    numbered = (path.with_name(f"{path.name}-{number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())
+
+
 def claim_output(
     out: Path | None, name: str, files: Iterable[str], overwrite: bool = False
 ) -> Path:
@@ -44,10 +51,7 @@ def claim_output(
     Without `out` it is the first of runs/NAME, runs/NAME-2, ... that does not exist.
     """
     if out is None:
-        out, number = Path("runs", name), 1
-        while out.exists() and not overwrite:
-            number += 1
-            out = Path("runs", f"{name}-{number}")
+        out = Path("runs", name) if overwrite else unused(Path("runs", name))
     present = [file for file in files if (out / file).exists()]
     if present and not overwrite:
         raise InputError(

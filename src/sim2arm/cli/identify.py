@@ -1,8 +1,8 @@
 """Fit the arm to its logs, and write an experiment whose ranges cover it."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
+from sim2arm.cli.next_step import print_next
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError
@@ -59,5 +59,5 @@ def run(arguments: Namespace) -> int:
     print(out / "fit.html")
     if result.problems:
         return 1
-    print(f"Next: sim2arm train {shlex.quote(str(out / EXPERIMENT_FILE))}")
+    print_next("train", out / EXPERIMENT_FILE, "--out", out)
     return 0

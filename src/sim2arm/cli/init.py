@@ -1,9 +1,9 @@
 """Describe your arm: turn its URDF or xacro into an experiment that suits it."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from sim2arm.cli.next_step import command_line, print_next
 from sim2arm.cli.options import add_output
 from sim2arm.files import claim_output, write_atomically
 
@@ -65,6 +65,8 @@ def run(arguments: Namespace) -> int:
         print("The motors cannot hold every pose with a margin, so goals keep to those they can.")
     spread = (experiment.training_domain.high["mass"] / arm.nominal["mass"]).max() - 1
     print(f"Training allows for masses within {spread:.0%} of the URDF's.")
-    print(out / EXPERIMENT_FILE)
-    print(f"Next: sim2arm train {shlex.quote(str(out / EXPERIMENT_FILE))}")
+    file = out / EXPERIMENT_FILE
+    print(file)
+    print(f"Without an arm: {command_line('emulate', file)}, or {command_line('train', file)}")
+    print_next("preflight", file, "--port", "can0", "--save")
     return 0

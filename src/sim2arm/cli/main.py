@@ -12,11 +12,13 @@ from sim2arm.errors import InputError, RunError
 COMMANDS = (
     "demo",
     "init",
+    "emulate",
     "preflight",
     "record",
     "identify",
     "train",
     "evaluate",
+    "deploy",
     "replay",
     "up",
     "send",

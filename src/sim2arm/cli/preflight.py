@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import os
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.errors import InputError
-from sim2arm.files import claim_output
+from sim2arm.cli.arm_options import add_arm_arguments, arm_sources, open_station, same_arm
+from sim2arm.cli.next_step import command_line, print_next
+from sim2arm.errors import InputError, RunError
+from sim2arm.files import unused
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
-    from sim2arm.hardware.station import Station
+    from sim2arm.hardware.envelope import Miswired
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_arm_arguments(parser, "preflight")
+    parser.add_argument(
+        "--save",
+        action="store_true",
+        help="if the arm passes, write --port and each --set hardware.* into the experiment's file",
+    )
     parser.add_argument(
         "--policy", metavar="FILE", help="also check that the arm suits this policy"
     )
@@ -25,73 +32,84 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from sim2arm.control.policy_file import experiment_for, load_policy
-    from sim2arm.experiment import load_experiment
     from sim2arm.hardware import session
-    from sim2arm.hardware.clearance import outside_ranges, read_clearance
+    from sim2arm.hardware.clearance import outside_ranges
+    from sim2arm.hardware.envelope import Miswired
     from sim2arm.hardware.station import Mode
 
-    source, overrides = arm_sources(arguments)
-    if arguments.policy or arguments.report:
-        policy = load_policy(arguments.policy)
-        experiment = experiment_for(policy, source, overrides)
-        report = arguments.report
-        cleared = read_clearance(policy, Path(report)) if report else policy.experiment
-    else:
-        experiment, cleared = load_experiment(source, overrides), None
-    station, out = open_station(arguments, experiment, "preflight", cleared)
-    session.run(station, None, lambda: station.mode is Mode.ARMED)
+    source, _ = arm_sources(arguments)
+    file = Path(source or "").expanduser()
+    can_save = file.is_file() and not arguments.simulate
+    if arguments.save and not can_save:
+        raise InputError("--save needs an experiment file of your own, and not --simulate")
+    while True:
+        experiment, cleared = _experiments(arguments)
+        station, out = open_station(arguments, experiment, "preflight", cleared)
+        try:
+            session.run(station, None, lambda: station.mode is Mode.ARMED)  # noqa: B023
+            break
+        except RunError:
+            if not isinstance(station.fault, Miswired):
+                raise
+            arguments.save = can_save
+            arguments.overrides = [*arguments.overrides, _choose_remedy(arguments, station.fault)]
+            arguments.out, arguments.overwrite = out, True
     assert station.findings
     for problem in outside_ranges(station.findings, experiment) if cleared is None else ():
         print(f"Before a policy can run, {problem}. `record` and `identify` fit the ranges.")
     print(out)
+    if arguments.save:
+        _save(arguments, file)
+    if cleared is None:
+        log = ["--out", unused(file.parent / "log")] if file.is_file() else []
+        print_next("record", *same_arm(arguments), *log)
     return 0
 
 
-def add_arm_arguments(parser: ArgumentParser, name: str) -> None:
-    """The options of a command that drives an arm from its own process."""
-    parser.add_argument("source", nargs="?", metavar="EXPERIMENT", help="default: the lab arm")
-    parser.add_argument("--experiment", metavar="FILE", help="the same, as an option")
-    parser.add_argument(
-        "--simulate", action="store_true", help="use the simulator, whatever hardware.driver is"
-    )
-    parser.add_argument(
-        "--network", action="store_true", help="ros2_control is on another computer"
-    )
-    add_overrides(parser)
-    add_output(parser, name)
+def _experiments(arguments: Namespace) -> tuple[Experiment, Experiment | None]:
+    """The arm's experiment and, if there is a policy to suit, the one on which that was tested."""
+    from sim2arm.control.policy_file import experiment_for, load_policy
+    from sim2arm.experiment import load_experiment
+    from sim2arm.hardware.clearance import read_clearance
+
+    if not (arguments.policy or arguments.report):
+        return load_experiment(*arm_sources(arguments)), None
+    policy, report = load_policy(arguments.policy), arguments.report
+    experiment = experiment_for(policy, *arm_sources(arguments))
+    return experiment, read_clearance(policy, Path(report)) if report else policy.experiment
 
 
-def arm_sources(arguments: Namespace) -> tuple[str | None, list[str]]:
-    """The experiment's file and overrides."""
-    if arguments.source and arguments.experiment:
-        raise InputError("give the experiment once: as an argument, or with --experiment")
-    overrides = arguments.overrides + ["hardware.driver=simulator"] * arguments.simulate
-    return arguments.source or arguments.experiment, overrides
+def _choose_remedy(arguments: Namespace, fault: Miswired) -> str:
+    """The override that the user picks. It takes someone who sees the arm, so never a guess."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        again = ["preflight", *same_arm(arguments), *["--save"] * arguments.save]
+        ways = (
+            f"\n  If {case}:\n    {command_line(*again, '--set', override)}"
+            for case, override in fault.remedies.items()
+        )
+        raise RunError(f"{fault}{''.join(ways)}")
+    print(fault)
+    choices = {str(number): remedy for number, remedy in enumerate(fault.remedies.items(), 1)}
+    for number, (case, override) in choices.items():
+        print(f"  {number}  {case} ({override})")
+    then = "check again with it" + " and save it" * arguments.save
+    with suppress(EOFError):
+        while answer := input(f"Type a number to {then}, or nothing to stop: ").strip():
+            if answer in choices:
+                return choices[answer][1]
+    raise RunError("preflight did not pass, and nothing was changed")
 
 
-def open_station(
-    arguments: Namespace, experiment: Experiment, name: str, cleared: Experiment | None = None
-) -> tuple[Station, Path]:
-    """The connected arm, which tells each step as it comes, and the folder that it records to."""
-    from sim2arm.hardware.driver import open_driver
-    from sim2arm.hardware.recorder import RECORDED_FILES
-    from sim2arm.hardware.station import Mode, Station
-    from sim2arm.ros.graph import NETWORK_VARIABLE
+def _save(arguments: Namespace, file: Path) -> None:
+    """Move the wiring from the command line into the experiment's file."""
+    from sim2arm.experiment.editing import save_overrides
+    from sim2arm.experiment.loading import parse_override
 
-    def tell(mode: Mode, message: str) -> None:
-        if mode in (Mode.PREFLIGHT, Mode.ARMED):
-            print(message, flush=True)
-
-    if experiment.hardware.shadow:
-        raise InputError(f"`{name}` moves the arm, which hardware.shadow forbids")
-    if arguments.network:
-        os.environ[NETWORK_VARIABLE] = "1"
-    try:
-        driver = open_driver(experiment)
-    except InputError as error:
-        if arguments.simulate:
-            raise
-        raise InputError(f"{error}. Without an arm, pass --simulate") from error
-    out = claim_output(arguments.out, name, RECORDED_FILES, arguments.overwrite)
-    return Station(experiment, driver, out, cleared, tell), out
+    wiring = [
+        each for each in arm_sources(arguments)[1] if parse_override(each)[0][0] == "hardware"
+    ]
+    if wiring:
+        save_overrides(file, wiring)
+        print(f"Saved in {file}: {', '.join(wiring)}")
+    arguments.port = None
+    arguments.overrides = [each for each in arguments.overrides if each not in wiring]

@@ -1,9 +1,27 @@
 """Swing an arm gently inside its limits, and write a log for `identify`."""
 
-from argparse import ArgumentParser, Namespace
+from __future__ import annotations
 
-from sim2arm.cli.preflight import add_arm_arguments, arm_sources, open_station
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sim2arm.cli.arm_options import (
+    add_arm_arguments,
+    arm_sources,
+    open_station,
+    port_overrides,
+    same_arm,
+)
+from sim2arm.cli.next_step import as_options, command_line, print_next
+from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError, RunError
+from sim2arm.files import unused
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from sim2arm.hardware.link import State
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,11 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment
+    from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session
+    from sim2arm.hardware.envelope import Miswired
     from sim2arm.hardware.recorder import RECORDING
     from sim2arm.identification.excitation import DEFAULT_DURATION, Excitation
 
-    experiment = load_experiment(*arm_sources(arguments))
+    source, overrides = arm_sources(arguments)
+    experiment = load_experiment(source, overrides)
     if arguments.seed < 0:
         raise InputError(f"--seed must not be negative, not {arguments.seed}")
     duration = DEFAULT_DURATION if arguments.duration is None else arguments.duration
@@ -27,9 +48,23 @@ def run(arguments: Namespace) -> int:
     print(
         f"After preflight, the arm swings through task.start for {duration:g} s. Ctrl-C parks it."
     )
-    try:
-        session.run(station, lambda s: excite(s.time, s.position, s.velocity), lambda: excite.done)
-    except RunError as error:
-        raise RunError(f"{error}. What came before is in {out / RECORDING}") from error
+    with progress_bar("recording") as show:
+
+        def swing(state: State) -> np.ndarray:
+            show(excite.elapsed / excite.duration)
+            return excite(state.time, state.position, state.velocity)
+
+        try:
+            session.run(station, swing, lambda: excite.done)
+        except RunError as error:
+            if isinstance(station.fault, Miswired):
+                mend = command_line("preflight", *same_arm(arguments))
+                raise RunError(f"{error}. This mends it: {mend}") from error
+            raise RunError(f"{error}. What came before is in {out / RECORDING}") from error
     print(out / RECORDING)
+    file = Path(source or "").expanduser()
+    fit = ["--out", unused(file.parent / "fit")] if file.is_file() else []
+    # The fitted experiment is to keep the wiring that this run used.
+    changes = as_options(port_overrides(arguments.port) + arguments.overrides)
+    print_next("identify", source or DEFAULT_EXPERIMENT, out, *changes, *fit)
     return 0

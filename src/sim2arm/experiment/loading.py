@@ -85,17 +85,22 @@ def _merge(base: Any, change: Any, replace_values: bool) -> Any:
     return base | {key: _merge(base.get(key), value, False) for key, value in change.items()}
 
 
-def _apply(tree: Tree, override: str) -> None:
+def parse_override(override: str) -> tuple[list[str], Any]:
+    """The keys and the value of `dotted.key=value`."""
     dotted, equals, text = override.partition("=")
     keys = [plain_key(key) for key in dotted.split(".")]
     if not (equals and all(keys) and text.strip()) or len(keys) > MAX_DEPTH:
         raise InputError(f"--set {override}: write it as dotted.key=value")
     if len(text) > MAX_YAML_BYTES:
         raise InputError(f"--set {dotted}: the value is over {MAX_YAML_BYTES:,} characters")
-    value = parse_yaml(text, f"--set {dotted}")
+    return keys, text if keys == ["arm", "urdf"] else parse_yaml(text, f"--set {dotted}")
+
+
+def _apply(tree: Tree, override: str) -> None:
+    keys, value = parse_override(override)
     if keys == ["arm", "urdf"]:
-        value = read_urdf(Path(text).expanduser())
-    elif keys[0] == "arm" and keys[1:] == [] and isinstance(value, dict) and "urdf" in value:
+        value = read_urdf(Path(value).expanduser())
+    elif keys == ["arm"] and isinstance(value, dict) and "urdf" in value:
         value["urdf"] = read_urdf(Path(str(value["urdf"])).expanduser())
     if keys[0] in _DISTRIBUTION_SECTIONS and len(keys) > 2:
         _open_distribution(tree, *keys[:3])

@@ -49,7 +49,7 @@ class CubeMarsDriver(Driver):
         self._bus: can.BusABC | None = None
         self._open()
         if self._bus is None:
-            raise InputError(f"{self.trouble}. See hardware.driver and hardware.cubemars")
+            raise InputError(f"{self.trouble}. Give --port, or another hardware.driver")
 
     @classmethod
     def address(cls, settings: HardwareSettings) -> str:

@@ -14,6 +14,7 @@ from sim2arm.hardware.plant import Plant
 
 _FRAME = re.compile(rb"t([0-9A-F]{3})8([0-9A-F]{16})$")  # the adapter's other lines set it up
 _OVERHEATED = 1
+_TERMINALS = Path("/dev/pts")
 
 
 class EmulatedBus:
@@ -31,13 +32,17 @@ class EmulatedBus:
                 "emulated motors need hardware.cubemars.interface=slcan, and a new absolute path "
                 "as hardware.cubemars.channel"
             )
+        # A killed emulator leaves its link behind, to a terminal that is gone.
+        if self._link.resolve().parent == _TERMINALS and not self._link.exists():
+            self._link.unlink(missing_ok=True)
         self._master, self._terminal = os.openpty()
         tty.setraw(self._terminal)
         os.set_blocking(self._master, False)
         try:
+            self._link.parent.mkdir(parents=True, exist_ok=True)
             self._link.symlink_to(os.ttyname(self._terminal))
         except OSError as error:
-            raise InputError(f"cannot create the link {self._link}: {error.strerror}") from error
+            raise InputError(f"cannot create the port {self._link}: {error.strerror}") from error
         self.powered, self._held = [False, False], [Command(), Command()]
         self._pending = b""
 

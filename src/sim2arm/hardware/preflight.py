@@ -55,13 +55,16 @@ class Preflight:
         # An arm that hangs would not stay where it was put.
         self._elbow_move = 0.0 if envelope.hangs else way_to_coupling(envelope, self._home)
         self._leans = envelope.hangs and not self._hover.loaded.any()
+        axis = abs(arm.axes[2]).argmax()
+        senses = self._direction * np.sign(arm.axes[2, axis]) * (1.0, arm.elbow_sign)
         ways = [
-            f"{name} toward {'larger' if side > 0 else 'smaller'} angles"
-            for name, side in zip(arm.joint_names, self._direction, strict=True)
+            f"{name} {'counter-clockwise' if sense > 0 else 'clockwise'}"
+            for name, sense in zip(arm.joint_names, senses, strict=True)
         ]
         self.announcement = (
             f"preflight: stand clear. For a few seconds, pulses of up to {self._cap.max():.2g} N m "
-            f"move the joints a few degrees and back: {' and '.join(ways)}"
+            f"move the joints a few degrees and back. Seen from +{'xyz'[axis]} of "
+            f"{arm.root_frame}: {', and then '.join(ways)}"
         )
         if self._hover.loaded.any():
             self.announcement += f". First, the arm rises by {HEIGHT:g} rad"

@@ -1,5 +1,6 @@
 """Driving an arm from this process, with no policy node: for `preflight` and `record`."""
 
+import gc
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,11 +32,13 @@ def drive(station: Station, controller: Controller | None, done: Callable[[], ob
 def run(station: Station, controller: Controller | None, done: Callable[[], object]) -> None:
     """Enable the arm, drive it until `done()`, and park it. A fault ends as a RunError."""
     with _noting_signals() as signals:
+        gc.freeze()  # a collection then has little to look through, and stalls nothing
         try:
             station.enable()
             drive(station, controller, lambda: signals or station.mode is Mode.FAULT or done())
         finally:
             station.close()
+            gc.unfreeze()
     if station.mode is Mode.FAULT:
         raise RunError(station.message)
     if signals:

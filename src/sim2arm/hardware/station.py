@@ -58,6 +58,7 @@ class Station:
         self.link, self.guard = Link(driver, self.envelope), Guard(self.envelope)
         self.mode, self.message = Mode.DISABLED, "no torque until it is enabled"
         self.findings: Findings | None = None
+        self.fault: Fault | None = None  # what caused the last stop, if anything did
         self.brake = Brake(self.link, None)
         self.due = self._ticked_at = self._commanded_at = self._started_at = driver.now()
         self._cleared, self._on_change, self._shadow = cleared, on_change, driver.settings.shadow
@@ -184,7 +185,7 @@ class Station:
             self.recorder.sent(now, self.link.applied())
 
     def _stop(self, mode: Mode, message: str, fault: Fault | None = None) -> None:
-        self._steps, self._request = iter(()), None
+        self._steps, self._request, self.fault = iter(()), None, fault
         if self.mode in (Mode.PREFLIGHT, Mode.RUNNING):
             self.brake = Brake(self.link, self.response)
         if isinstance(fault, Stuck):

@@ -71,14 +71,14 @@ class Excitation:
     def reset(self) -> None:
         """Start again, from the next call's time and pose."""
         self._began: float | None = None
-        self._elapsed = 0.0
+        self.elapsed = 0.0  # s
         self._model = OnlineModel(self._body, self._usual_torque, self._bandwidth / 2)
         self._last = np.zeros(2), np.zeros(2)  # velocity and torque
 
     @property
     def done(self) -> bool:
         """Whether the last call was at or after the end."""
-        return self._elapsed >= self.duration
+        return self.elapsed >= self.duration
 
     def __call__(self, time: float, position: ArrayLike, velocity: ArrayLike) -> np.ndarray:
         """The torque (2,) in N m, for a time in s from any origin, and rad and rad/s (2,)."""
@@ -88,9 +88,9 @@ class Excitation:
         if self._began is None:
             self._began = time
             self._plan(q)
-        step = time - self._began - self._elapsed
-        self._elapsed = time - self._began
-        wanted, speed, acceleration = self.reference(self._elapsed)
+        step = time - self._began - self.elapsed
+        self.elapsed = time - self._began
+        wanted, speed, acceleration = self.reference(self.elapsed)
         if step > 0:
             last, torque = self._last
             self._model.learn(q, (v + last) / 2, (v - last) / step, torque, step)

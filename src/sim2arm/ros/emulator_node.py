@@ -60,6 +60,9 @@ class EmulatorNode(BaseNode):
         self._origin = self._due - plant.time
 
     def run(self) -> int:
+        settings = self._settings
+        where = settings.cubemars.channel if self._bus else settings.ros2_control.states
+        print(f"Emulating {' and '.join(self._names)} on {where}", flush=True)
         while not self.signals:
             self._serve()
         # Real motors outlive a Ctrl-C, and the hardware node is still parking these.

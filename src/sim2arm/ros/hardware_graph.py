@@ -22,18 +22,29 @@ def hardware(options: Options) -> list[Process]:
     return _drive(options, emulated=False)
 
 
+def trial(options: Options, goals: int, tip_topic: str | None) -> list[Process]:
+    """`hardware`, and an evaluator that enables the arm, gives it goals and reports on them."""
+    policy, arm = hardware(options)
+    evaluator: dict[str, object] = {
+        "hardware": True,
+        "enable": True,
+        "goals": goals,
+        "tip_topic": tip_topic,
+    }
+    evaluator |= {"out": options.out, "overwrite": options.overwrite}
+    return [policy, Process("evaluator_node", options.sources | evaluator), arm]
+
+
 def hil(options: Options) -> list[Process]:
     """The same nodes and drivers, on emulated motors.
 
     Their port and topics are private, so that a real arm on this computer never hears them.
     """
     port = Path(tempfile.gettempdir(), f"sim2arm-motors-{uuid.uuid4().hex}")
-    topics = emulator_topics(options.namespace)
     private = (
         "hardware.cubemars.interface=slcan",
         f"hardware.cubemars.channel={json.dumps(str(port), ensure_ascii=False)}",
-        f"hardware.ros2_control.states={topics}/joint_states",
-        f"hardware.ros2_control.commands={topics}/commands",
+        *private_topics(options.namespace),
     )
     options = replace(options, overrides=options.overrides + private)
     emulator = Process("emulator_node", options.sources | {"gui": options.gui})
@@ -43,6 +54,15 @@ def hil(options: Options) -> list[Process]:
 def emulator_topics(namespace: str) -> str:
     """The prefix of the emulator's topics in `hil`."""
     return "/" + f"{namespace.strip('/')}/emulator".strip("/")
+
+
+def private_topics(namespace: str) -> list[str]:
+    """The overrides that put ros2_control's topics where no real arm listens."""
+    topics = emulator_topics(namespace)
+    return [
+        f"hardware.ros2_control.states={topics}/joint_states",
+        f"hardware.ros2_control.commands={topics}/commands",
+    ]
 
 
 def _drive(options: Options, emulated: bool) -> list[Process]:

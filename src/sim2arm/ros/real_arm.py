@@ -1,11 +1,12 @@
 """Giving a running arm one goal after another, and measuring what it does.
 
-It never enables the arm, resets it or sends it torque.
+It never resets the arm or sends it torque, and enables it only if it is told to.
 """
 
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.real_gap import Attempt, Session
 from sim2arm.experiment import Experiment
 from sim2arm.ros import messages
+from sim2arm.ros.arm_requests import ask_arm
 from sim2arm.ros.client_node import ClientNode
 from sim2arm.ros.goal_client import GoalClient
 from sim2arm.ros.messages import JointReader, Taken
@@ -35,7 +37,7 @@ Samples = deque[tuple[int, list[float]]]
 
 
 class RealArm:
-    """It declares the node's `goals` and `tip_topic` parameters."""
+    """It declares the node's `goals`, `tip_topic` and `enable` parameters."""
 
     def __init__(self, node: ClientNode, policy: Policy, experiment: Experiment) -> None:
         self._node, self._experiment, self._task = node, experiment, experiment.reach
@@ -43,6 +45,7 @@ class RealArm:
         if not 1 <= self._count <= _MAX_GOALS:
             raise InputError(f"goals must be from 1 to {_MAX_GOALS:,}, not {self._count}")
         self._tip_topic = node.setting("tip_topic", "", "a PointStamped that measures the tip")
+        self._enables = node.setting("enable", False, "enable the arm first, and disable it after")
         self._goals = GoalClient(node, policy.sha256)
         size = int(_MAX_RATE * (self._task.steps * self._task.period + 5))
         self._states: Samples = deque(maxlen=size)
@@ -63,7 +66,10 @@ class RealArm:
     def run(self, on_progress: Callable[[float], None]) -> Session:
         """Run the goals. A fault or a signal ends them early, and keeps those that ran."""
         node, experiment = self._node, self._experiment
-        node.wait_for("the hardware node", lambda: self._status)
+        node.wait_for("the hardware node", lambda: self._status, starting=self._enables)
+        if self._enables:
+            node.wait_for("the policy node", self._goals.is_ready)
+            ask_arm(node, "enable")
         if not node.spin_unless_stopped(lambda: self._enabled, node.timeout):
             raise RunError(f"the arm is not enabled ({self._status}): `sim2arm send enable`")
         node.wait_for("the policy node", lambda: self._states and self._torques)
@@ -71,19 +77,23 @@ class RealArm:
             node.wait_for(f"the sender of {self._tip_topic}", lambda: self._tips)
         emulated = ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
         seed, attempts, ended_by = experiment.evaluate.seed, [], ""
+        goals = draw_episodes(self._task, experiment.nominal_domain, self._count, seed)["goal"]
         try:
-            for goal in draw_episodes(self._task, experiment.nominal_domain, self._count, seed)[
-                "goal"
-            ]:
+            for goal in goals:
                 attempts.append(self._attempt(goal))
                 if not self._enabled:
                     ended_by = f"The arm stopped during goal {len(attempts)}: {self._status}"
                     break
+                miss = 1000 * attempts[-1].trace.distance[-1, 0]
+                print(f"goal {len(attempts)} of {self._count}: {miss:.1f} mm away", flush=True)
                 on_progress(len(attempts) / self._count)
         except (RunError, KeyboardInterrupt) as error:
             if not attempts:
                 raise
             ended_by = f"Only {len(attempts)} goals ran: {str(error) or 'interrupted'}."
+        if self._enables:  # before the predictions take the processor
+            with suppress(RunError, KeyboardInterrupt):  # the hardware node is stopping by itself
+                ask_arm(node, "disable")
         arm = "emulated motors" if emulated else "the real arm"
         return Session(arm, self._tip_topic, attempts, ended_by)
 

@@ -1,0 +1,38 @@
+"""Changing a few keys of a user's experiment file, and keeping the rest as it was typed."""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from sim2arm.experiment.loading import parse_override
+from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, plain_key
+from sim2arm.files import read_limited, write_atomically
+
+
+def save_overrides(path: Path, overrides: Iterable[str]) -> None:
+    """Write `dotted.key=value` overrides into the experiment at `path`, which must load."""
+    yaml, text = YAML(pure=True), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 10**6
+    document = yaml.load(read_limited(path, "experiment", MAX_YAML_BYTES))
+    for override in overrides:
+        (*sections, last), value = parse_override(override)
+        node = document
+        for section in sections:
+            key = _as_typed(node, section)
+            if not isinstance(node.get(key), dict):
+                node[key] = {}
+            node = node[key]
+        if isinstance(value, list):
+            value = CommentedSeq(value)
+            value.fa.set_flow_style()
+        node[_as_typed(node, last)] = value
+    yaml.dump(document, text)
+    write_atomically(path.resolve(), text.getvalue())
+
+
+def _as_typed(mapping: dict[Any, Any], key: str) -> Any:
+    return next((each for each in mapping if plain_key(each) == key), key)
