@@ -26,11 +26,17 @@ class ArmSettings(Settings):
     """The `arm` section. In a file, `urdf` is a path; once loaded, it is that file's XML."""
 
     urdf: Annotated[str, Field(max_length=MAX_URDF_BYTES)]
+    """It needs two revolute or continuous joints with parallel axes, in any mounting plane."""
     tip: str | None = None
+    """The link whose origin reaches for goals. Default: the one link fixed to the second link."""
     tip_offset: tuple[float, float, float] | None = None
+    """Or that point, in m in the second joint's child link."""
     torque_limit: tuple[Positive, Positive] | None = None
+    """N m, one value a joint. Default: the URDF's."""
     speed_limit: tuple[Positive, Positive] | None = None
+    """rad/s, one value a joint. Default: the URDF's."""
     gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)
+    """m/s^2 in the URDF's root frame."""
 
 
 @dataclass(frozen=True, eq=False)

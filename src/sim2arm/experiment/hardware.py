@@ -27,10 +27,15 @@ class CubeMarsSettings(_Sparse):
     """Motors in MIT mode. The ranges are the firmware's; the defaults are an AK80-6 V1.1's."""
 
     interface: Annotated[str, AnyCase] = "socketcan"
+    """python-can's; `slcan` for a serial adapter."""
     channel: Annotated[str, Field(coerce_numbers_to_str=True)] = "can0"
+    """python-can's; such as `/dev/ttyACM0` for a serial adapter."""
     ids: tuple[MotorId, MotorId] = (1, 2)
-    speed_range: tuple[Positive, Positive] = (22.5, 22.5)  # rad/s
-    torque_range: tuple[Positive, Positive] = (12.0, 12.0)  # N m
+    """The motors' CAN IDs."""
+    speed_range: tuple[Positive, Positive] = (22.5, 22.5)
+    """rad/s: 22.5 for an AK80-6 V1.1 and 76 for a V2; 22.5, 25.64 or 50 for an AK80-9."""
+    torque_range: tuple[Positive, Positive] = (12.0, 12.0)
+    """N m: 12 for an AK80-6, 18 for an AK80-9."""
 
     @field_validator("ids")
     @classmethod
@@ -49,40 +54,61 @@ class Ros2ControlSettings(_Sparse):
     """The topics of a joint state broadcaster and of a forward command controller."""
 
     states: Topic = "/joint_states"
+    """The joint state broadcaster's topic."""
     commands: Topic = "/effort_controller/commands"
+    """The forward command controller's topic."""
 
 
 class EmulatorSettings(_Sparse):
     """The arm that stands in for a real one."""
 
     dynamics: Annotated[Literal["nominal", "training", "test"], AnyCase] = "nominal"
+    """The distribution that the emulated arm is drawn from."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    start: tuple[float, float] | None = None  # rad
-    rate: Annotated[float, Field(ge=1, le=2000)] | None = None  # Hz, of the state topic
+    """Of that draw, and of the noise."""
+    start: tuple[float, float] | None = None
+    """The joint angles, in rad. Default: at rest."""
+    rate: Annotated[float, Field(ge=1, le=2000)] | None = None
+    """Of the state topic, in Hz. Default: 200."""
     faults: tuple[str, ...] = ()
+    """The [faults](hardware.md#the-emulator) to inject."""
 
 
 class HardwareSettings(_Sparse):
     """joint angle = sign * the driver's angle + offset; its effort = sign * torque_scale * N m."""
 
     driver: Annotated[str, AnyCase] = "cubemars"
-    names: tuple[str, str] | None = None  # the driver's names for the joints
+    """`cubemars`, `ros2_control`, `simulator` (for `preflight` and `record`), or your own."""
+    names: tuple[str, str] | None = None
+    """The joints' names on ros2_control's state topic. Default: the URDF's."""
     sign: tuple[Literal[1, -1], Literal[1, -1]] = (1, 1)
-    offset: tuple[float, float] = (0.0, 0.0)  # rad
+    """The URDF's angle is `sign` x the driver's angle + `offset`."""
+    offset: tuple[float, float] = (0.0, 0.0)
+    """In rad."""
     torque_scale: tuple[Positive, Positive] = (1.0, 1.0)
+    """The driver's effort for one N m, such as 1 / the torque constant for a current."""
 
     shadow: bool = False
-    torque_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the peak limit
-    continuous_torque: tuple[Positive, Positive] | None = None  # N m
-    thermal_time: Positive = 10.0  # s
-    workspace: tuple[Range, Range, Range] | None = None  # m: x, y and z in the root frame
-    timeout: Annotated[float, Field(gt=0, le=2)] | None = None  # s
-    ramp_time: Annotated[float, Field(gt=0, le=30)] = 0.5  # s
-    damping: tuple[NonNegative, NonNegative] | None = None  # N m s/rad, in the motor
+    """Compute and record, but never switch the motors on or send a torque."""
+    torque_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of `arm.torque_limit` that anything may use, the brake too."""
+    continuous_torque: tuple[Positive, Positive] | None = None
+    """The motors' continuous torque, in N m."""
+    thermal_time: Positive = 10.0
+    """The time over which its square is averaged, in s."""
+    workspace: tuple[Range, Range, Range] | None = None
+    """The box that the tip must stay in: a range in m for each of the root frame's x, y and z."""
+    timeout: Annotated[float, Field(gt=0, le=2)] | None = None
+    """A state or command this old (s) is a fault. Default: 2.5 periods, and at least 25 ms."""
+    ramp_time: Annotated[float, Field(gt=0, le=30)] = 0.5
+    """How long the allowed torque takes to grow to the limit after `enable`, in s."""
+    damping: tuple[NonNegative, NonNegative] | None = None
+    """The motor's own in a stop, in N m s/rad. Default: at most torque limit / speed limit."""
 
     cubemars: CubeMarsSettings = Field(default_factory=CubeMarsSettings)
     ros2_control: Ros2ControlSettings = Field(default_factory=Ros2ControlSettings)
-    options: dict[str, Scalar] = Field(default_factory=dict)  # for a driver of the user's own
+    options: dict[str, Scalar] = Field(default_factory=dict)
+    """For a driver of your own."""
     emulator: EmulatorSettings = Field(default_factory=EmulatorSettings)
 
     @model_validator(mode="after")
