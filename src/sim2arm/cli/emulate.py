@@ -31,7 +31,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="JOINT",
         help="its motor is mounted the other way round; may be repeated",
     )
-    parser.add_argument("--gui", action="store_true", help="show the arm in PyBullet's window")
     add_namespace(parser)
     add_overrides(parser)
 
@@ -51,7 +50,7 @@ def run(arguments: Namespace) -> int:
         reach_it = ["--port", port if len(port.parts) > 1 else f"./{port}"]
     changes = wiring + _differences(arguments, experiment.nominal_arm.joint_names)
     with_overrides(experiment, changes)  # bad input is named before the next step is
-    print("Leave this running. Once it says that it is emulating, go on in another terminal.")
+    print("Leave this running. Once it says `Emulating`, go on in another terminal.")
     if Path(source or "").expanduser().is_file():
         print_next("preflight", source, *reach_it, "--save")
     else:
@@ -61,8 +60,7 @@ def run(arguments: Namespace) -> int:
         overrides=(*arguments.overrides, *changes),
         namespace=arguments.namespace,
     )
-    emulator = Process("emulator_node", options.sources | {"gui": arguments.gui})
-    return run_graph([emulator], options) or 0
+    return run_graph([Process("emulator_node", options.sources)], options) or 0
 
 
 def _differences(arguments: Namespace, joints: tuple[str, str]) -> list[str]:

@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> int:
             session.run(station, None, lambda: station.mode is Mode.ARMED)  # noqa: B023
             break
         except RunError:
-            if not isinstance(station.fault, Miswired):
+            if arguments.simulate or not isinstance(station.fault, Miswired):
                 raise
             arguments.save = can_save
             arguments.overrides = [*arguments.overrides, _choose_remedy(arguments, station.fault)]
@@ -103,13 +103,13 @@ def _choose_remedy(arguments: Namespace, fault: Miswired) -> str:
 def _save(arguments: Namespace, file: Path) -> None:
     """Move the wiring from the command line into the experiment's file."""
     from sim2arm.experiment.editing import save_overrides
-    from sim2arm.experiment.loading import parse_override
+    from sim2arm.experiment.trees import parse_override
 
     wiring = [
         each for each in arm_sources(arguments)[1] if parse_override(each)[0][0] == "hardware"
     ]
     if wiring:
         save_overrides(file, wiring)
-        print(f"Saved in {file}: {', '.join(wiring)}")
+        print(f"Saved in {file}:", *wiring, sep="\n  ")
     arguments.port = None
     arguments.overrides = [each for each in arguments.overrides if each not in wiring]

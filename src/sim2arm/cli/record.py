@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
         try:
             session.run(station, swing, lambda: excite.done)
         except RunError as error:
-            if isinstance(station.fault, Miswired):
+            if isinstance(station.fault, Miswired) and not arguments.simulate:
                 mend = command_line("preflight", *same_arm(arguments))
                 raise RunError(f"{error}. This mends it: {mend}") from error
             raise RunError(f"{error}. What came before is in {out / RECORDING}") from error

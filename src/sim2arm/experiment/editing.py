@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
-from sim2arm.experiment.loading import parse_override
+from sim2arm.experiment.trees import assign, parse_override
 from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, plain_key
 from sim2arm.files import read_limited, write_atomically
 
@@ -19,20 +19,18 @@ def save_overrides(path: Path, overrides: Iterable[str]) -> None:
     yaml.preserve_quotes, yaml.width = True, 10**6
     document = yaml.load(read_limited(path, "experiment", MAX_YAML_BYTES))
     for override in overrides:
-        (*sections, last), value = parse_override(override)
-        node = document
-        for section in sections:
-            key = _as_typed(node, section)
-            if not isinstance(node.get(key), dict):
-                node[key] = {}
-            node = node[key]
+        keys, value = parse_override(override)
         if isinstance(value, list):
             value = CommentedSeq(value)
             value.fa.set_flow_style()
-        node[_as_typed(node, last)] = value
+        assign(document, _as_typed(document, keys), value)
     yaml.dump(document, text)
     write_atomically(path.resolve(), text.getvalue())
 
 
-def _as_typed(mapping: dict[Any, Any], key: str) -> Any:
-    return next((each for each in mapping if plain_key(each) == key), key)
+def _as_typed(node: Any, keys: list[str]) -> list[str]:
+    """`keys` in the file's own spelling, as far as it has them."""
+    if not (keys and isinstance(node, dict)):
+        return keys
+    first = next((each for each in node if plain_key(each) == keys[0]), keys[0])
+    return [first, *_as_typed(node.get(first), keys[1:])]

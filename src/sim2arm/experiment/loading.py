@@ -9,7 +9,8 @@ from typing import Any
 from sim2arm.arm.urdf import read_urdf
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment.schema import Experiment
-from sim2arm.experiment.yaml_text import MAX_DEPTH, MAX_YAML_BYTES, parse_yaml, plain_key
+from sim2arm.experiment.trees import Tree, assign, parse_override
+from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, parse_yaml
 from sim2arm.files import SHARE, read_limited
 from sim2arm.randomization.distribution import KINDS
 from sim2arm.settings import validate
@@ -17,8 +18,6 @@ from sim2arm.settings import validate
 DEFAULT_EXPERIMENT = "lab_arm"
 _MAX_CHAIN = 8
 _DISTRIBUTION_SECTIONS = ("randomization", "test")
-
-Tree = dict[str, Any]
 
 
 def load_experiment(
@@ -85,31 +84,15 @@ def _merge(base: Any, change: Any, replace_values: bool) -> Any:
     return base | {key: _merge(base.get(key), value, False) for key, value in change.items()}
 
 
-def parse_override(override: str) -> tuple[list[str], Any]:
-    """The keys and the value of `dotted.key=value`."""
-    dotted, equals, text = override.partition("=")
-    keys = [plain_key(key) for key in dotted.split(".")]
-    if not (equals and all(keys) and text.strip()) or len(keys) > MAX_DEPTH:
-        raise InputError(f"--set {override}: write it as dotted.key=value")
-    if len(text) > MAX_YAML_BYTES:
-        raise InputError(f"--set {dotted}: the value is over {MAX_YAML_BYTES:,} characters")
-    return keys, text if keys == ["arm", "urdf"] else parse_yaml(text, f"--set {dotted}")
-
-
 def _apply(tree: Tree, override: str) -> None:
     keys, value = parse_override(override)
     if keys == ["arm", "urdf"]:
-        value = read_urdf(Path(value).expanduser())
+        value = read_urdf(Path(override.partition("=")[2]).expanduser())
     elif keys == ["arm"] and isinstance(value, dict) and "urdf" in value:
         value["urdf"] = read_urdf(Path(str(value["urdf"])).expanduser())
     if keys[0] in _DISTRIBUTION_SECTIONS and len(keys) > 2:
         _open_distribution(tree, *keys[:3])
-    node = tree
-    for key in keys[:-1]:
-        if not isinstance(node.get(key), dict):
-            node[key] = {}
-        node = node[key]
-    node[keys[-1]] = value
+    assign(tree, keys, value)
 
 
 def _open_distribution(tree: Tree, section: str, name: str, key: str) -> None:

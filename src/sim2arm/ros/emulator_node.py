@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +34,7 @@ class EmulatorNode(BaseNode):
         settings = self._settings = experiment.hardware
         self._names = list(settings.names or experiment.nominal_arm.joint_names)
         self._interval = 1 / (settings.emulator.rate or max(_LEAST_RATE, experiment.task.rate))
-        engine = partial(BulletSimulator, gui=self.setting("gui", False, "show PyBullet's window"))
-        plant = self._plant = make_plant(experiment, engine, min(_STEP, self._interval))
+        plant = self._plant = make_plant(experiment, BulletSimulator, min(_STEP, self._interval))
         plant.advance(plant.simulator.period)  # compiles, before time counts
         faults = self.setting("faults", ",".join(plant.faults), "to inject, or none", False)
         self._inject(faults)

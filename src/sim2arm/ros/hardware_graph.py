@@ -47,8 +47,7 @@ def hil(options: Options) -> list[Process]:
         *private_topics(options.namespace),
     )
     options = replace(options, overrides=options.overrides + private)
-    emulator = Process("emulator_node", options.sources | {"gui": options.gui})
-    return [emulator, *_drive(options, emulated=True)]
+    return [Process("emulator_node", options.sources), *_drive(options, emulated=True)]
 
 
 def emulator_topics(namespace: str) -> str:

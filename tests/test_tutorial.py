@@ -1,0 +1,93 @@
+"""The tutorial's own commands, from a wrong URDF to goals on emulated CAN motors in real time."""
+
+import json
+import subprocess
+import sys
+import warnings
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+from tutorial import ROOT, next_command, run, second_terminal, tutorial_commands
+
+from sim2arm import load_experiment
+
+GOALS = 3
+SHORTER = {
+    "record": ["--duration", "15"],
+    "train": ["--until-gate"],
+    "evaluate": ["--set", "evaluate.episodes=400", "--set", "evaluate.analyses=[]"],
+    "deploy": ["--goals", str(GOALS)],
+}
+# The guard keeps its default deadlines, so it rightly stops the arm when a busy machine stalls.
+REAL_TIME, ATTEMPTS = ("preflight", "record", "deploy"), 6
+
+
+def run_to_success(words, folder):
+    words = words + SHORTER.get(words[0], [])
+    status, output = run(words, folder, typed="1")
+    for _ in range(ATTEMPTS - 1):
+        if status == 1 and words[0] in REAL_TIME:
+            warnings.warn(f"{words[0]} is run again after:\n{output[-600:]}", stacklevel=1)
+            status, output = run([*words, "--overwrite"], folder, typed="1")
+    assert status == 0, output
+    return output
+
+
+def without_a_terminal(words, folder):
+    command = [sys.executable, "-m", "sim2arm", *words]
+    for _ in range(ATTEMPTS):
+        done = subprocess.run(command, cwd=folder, input="1\n", capture_output=True, text=True)
+        if "flipped" in done.stderr:
+            break
+    return done
+
+
+@pytest.fixture(scope="module")
+def journey(tmp_path_factory):
+    folder, commands = tmp_path_factory.mktemp("tutorial"), tutorial_commands()
+    (folder / "urdf").symlink_to(ROOT / "urdf")
+    init, emulate, *rest = commands.values()
+    said = {"init": run_to_success(init, folder)}
+    with second_terminal(emulate, folder) as said["emulate"]:
+        unasked = without_a_terminal(rest[0], folder)
+        unasked.wiring = load_experiment(folder / "runs/mine/experiment.yaml").hardware
+        said |= {words[0]: run_to_success(words, folder) for words in rest}
+    return SimpleNamespace(runs=folder / "runs", commands=commands, said=said, unasked=unasked)
+
+
+def test_it_takes_eight_commands_and_each_names_the_next(journey):
+    names = list(journey.commands)
+    assert len(names) <= 8
+    assert next_command(journey.said["init"])[:2] == journey.commands["preflight"][:2]
+    for name, following in pairwise(names[1:-2]):
+        assert next_command(journey.said[name]) == journey.commands[following]
+
+
+def test_preflight_saves_the_sign_that_the_user_chose_and_never_guesses(journey):
+    unasked = journey.unasked
+    assert unasked.returncode == 1 and unasked.wiring == load_experiment().hardware
+    assert "--save --set 'hardware.sign=[1,-1]'" in unasked.stderr
+    assert "--save --set 'hardware.sign=[-1,1]'" in unasked.stderr
+    path = journey.runs / "mine/experiment.yaml"
+    assert load_experiment(path).hardware.sign == (1, -1)
+    assert "# control periods in an episode" in path.read_text()
+
+
+def test_the_fit_finds_the_arm_that_the_emulator_hides(journey):
+    fit = json.loads((journey.runs / "mine/fit/fit.json").read_text())
+    found = {(each["name"], each["joint"]): each for each in fit["quantities"]}
+    for joint in ("shoulder", "elbow"):
+        inertia = found["joint_inertia", joint]
+        assert inertia["value"] == pytest.approx(1.4 * inertia["urdf"], rel=0.08)
+    assert found["delay", None]["value"] == pytest.approx(0.025, abs=0.01)
+
+
+def test_the_arm_reaches_its_goals_as_predicted_and_is_parked(journey):
+    report = json.loads((journey.runs / "deploy/report.json").read_text())
+    assert report["passed"] and report["successes"] == GOALS
+    assert report["arm"] == "emulated motors"
+    assert report["predicted"]["success_rate"] >= 0.9
+    assert report["j_real"] == pytest.approx(report["j_sim"], rel=0.15)
+    assert ",disabled," in (journey.runs / "deploy/events.csv").read_text().splitlines()[-1]
+    assert not (journey.runs / "motors").is_symlink()
