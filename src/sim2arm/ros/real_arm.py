@@ -75,6 +75,8 @@ class RealArm:
         node.wait_for("the policy node", lambda: self._states and self._torques)
         if self._tip_topic:
             node.wait_for(f"the sender of {self._tip_topic}", lambda: self._tips)
+        # A goal during the ramp would get less torque than its prediction does.
+        node.spin_unless_stopped(lambda: False, experiment.hardware.ramp_time)
         emulated = ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
         seed, attempts, ended_by = experiment.evaluate.seed, [], ""
         goals = draw_episodes(self._task, experiment.nominal_domain, self._count, seed)["goal"]
