@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from sim2arm.errors import InputError, RunError
+from sim2arm.extras import EXTRAS, how_to_install
 
 # Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments) -> status`.
 COMMANDS = (
@@ -23,26 +24,9 @@ COMMANDS = (
     "up",
     "send",
     "export",
+    "doctor",
 )
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-# The extra that brings each optional library.
-_EXTRAS = {
-    "can": "hardware",
-    "gymnasium": "train",
-    "onnx": "export",
-    "pandas": "identify",
-    "rosbags": "identify",
-    "xacro": "identify",
-    "jinja2": "sim",
-    "matplotlib": "sim",
-    "numba": "sim",
-    "pybullet": "sim",
-    "rclpy": "ros-wheels",
-    "scipy": "sim",
-    "tensorboard": "train",
-    "threadpoolctl": "train",
-    "torch": "train",
-}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -75,12 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, FAILED)
     except ModuleNotFoundError as error:
         library = (error.name or "").partition(".")[0]
-        if library not in _EXTRAS:
+        if library not in EXTRAS:
             raise
-        install = f'run `pip install ".[{_EXTRAS[library]}]"` in the sim2arm folder'
-        if library == "rclpy":
-            install = f"source your ROS 2 setup or, on a machine without ROS, {install}"
-        return _fail(f"this command needs {library}: {install}", BAD_INPUT)
+        return _fail(f"this command needs {library}: {how_to_install(EXTRAS[library])}", BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
 

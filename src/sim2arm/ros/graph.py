@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
+from sim2arm.errors import InputError
+
 NAMESPACE = "/sim2arm"
 NETWORK_VARIABLE = "SIM2ARM_NETWORK"
 BAD_INPUT = 2
@@ -35,6 +37,13 @@ class Options:
     gui: bool = False
     namespace: str = NAMESPACE
     network: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"/*([A-Za-z_]\w*(/|$))*", self.namespace, re.ASCII):
+            raise InputError(
+                f"the namespace {self.namespace!r:.80} is no ROS name: use letters, digits and _ "
+                f"between slashes, with no digit first"
+            )
 
     @property
     def sources(self) -> dict[str, Any]:

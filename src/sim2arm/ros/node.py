@@ -1,5 +1,6 @@
 """What every node shares: settings, steady timers, diagnostics and spinning."""
 
+import json
 import sys
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from rclpy.node import Node
 
 from sim2arm.control.policy import Policy
 from sim2arm.control.policy_file import experiment_for, load_policy
+from sim2arm.doctor.survey import EXPECTS, Expectation
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment import Experiment, load_experiment
 from sim2arm.ros.graph import NAMESPACE
@@ -37,6 +39,7 @@ class BaseNode(Node):
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._status = DiagnosticStatus(name=self.get_fully_qualified_name(), message="starting")
+        self._expects: dict[str, str] = {}
         self._refused_at: dict[str, float] = {}
         self.every(_REPEAT, self._publish_status)
 
@@ -91,20 +94,20 @@ class BaseNode(Node):
         """The policy and the experiment that the parameters `policy`, `experiment`, `set` give."""
         path, source, overrides = self._sources()
         policy = load_policy(path or None)
-        return policy, experiment_for(policy, source, overrides)
+        return policy, self._announce(experiment_for(policy, source, overrides))
 
     def load_experiment(self) -> Experiment:
         """The same experiment, for a node that can do without a policy that fits it."""
         path, source, overrides = self._sources()
         if source:
-            return load_experiment(source, overrides)
-        return experiment_for(load_policy(path or None), None, overrides)
+            return self._announce(load_experiment(source, overrides))
+        return self._announce(experiment_for(load_policy(path or None), None, overrides))
 
     def diagnose(self, level: bytes, message: str, **values: object) -> None:
         """Set the node's status on `/diagnostics`. A change is published and logged at once."""
         changed = (level, message) != (self._status.level, self._status.message)
         self._status.level, self._status.message = level, message
-        self._status.values = key_values(values)
+        self._status.values = key_values(values | self._expects)
         if changed:
             self._publish_status()
             # rclpy allows one severity for each line of code.
@@ -120,6 +123,12 @@ class BaseNode(Node):
         if time.monotonic() - self._refused_at.get(what, -_REPEAT) >= _REPEAT:
             self._refused_at[what] = time.monotonic()
             self.get_logger().warning(f"refused {what}: {cause}")
+
+    def _announce(self, experiment: Experiment) -> Experiment:
+        """Put what the node expects of its inputs in its status, for `sim2arm doctor`."""
+        self._expects = {EXPECTS: json.dumps(Expectation.of(experiment)._asdict())}
+        self._status.values = key_values(self._expects)
+        return experiment
 
     def _sources(self) -> tuple[str, str, list[str]]:
         return (

@@ -1,0 +1,1 @@
+"""What is wrong with an install or a running graph (docs/troubleshooting.md)."""

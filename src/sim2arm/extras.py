@@ -1,0 +1,31 @@
+"""The optional libraries, and how to get them."""
+
+EXTRAS = {
+    "can": "hardware",
+    "serial": "hardware",
+    "gymnasium": "train",
+    "onnx": "export",
+    "pandas": "identify",
+    "rosbags": "identify",
+    "xacro": "identify",
+    "jinja2": "sim",
+    "matplotlib": "sim",
+    "numba": "sim",
+    "pybullet": "sim",
+    "rclpy": "ros-wheels",
+    "scipy": "sim",
+    "tensorboard": "train",
+    "threadpoolctl": "train",
+    "torch": "train",
+}
+"""The extra that brings each library, by the name under which it is imported."""
+OPTIONAL = sorted(set(EXTRAS.values()) - {"ros-wheels"})
+"""The extras that a machine may do without, whichever ROS it has."""
+
+
+def how_to_install(extra: str) -> str:
+    """What the user must do to get `extra`, as the end of a sentence."""
+    command = f'run `pip install ".[{extra}]"` in the sim2arm folder'
+    if extra == "ros-wheels":
+        return f"source your ROS 2 setup or, on a machine without ROS, {command}"
+    return command
