@@ -1,7 +1,9 @@
 """Measure a policy's transfer gap, apply the gate, and say where it breaks and what to change."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from sim2arm.cli.next_step import print_next
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
 from sim2arm.cli.up import add_namespace, graph_options
@@ -10,7 +12,9 @@ from sim2arm.files import claim_output
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("policy", nargs="?", help="a policy.npz (default: the shipped one)")
+    parser.add_argument(
+        "policy", nargs="?", help="a policy.npz, or a shipped one's name (default: lab_arm)"
+    )
     parser.add_argument("--experiment", metavar="FILE", help="default: the one in the policy file")
     parser.add_argument(
         "--compare", action="append", default=[], metavar="POLICY", help="may be repeated"
@@ -56,6 +60,10 @@ def run(arguments: Namespace) -> int:
     with progress_bar("evaluating") as show:
         result = evaluate(policy, experiment, None, "in process", out, show, workers, rivals, real)
     print(summary(result))
+    if result.passed and arguments.policy:
+        is_beside = Path(arguments.policy).resolve() == (out / "policy.npz").resolve()
+        files = [out] if is_beside else [arguments.policy, "--report", out / "report.json"]
+        print_next("deploy", *files, "--goals", 20)
     return 0 if result.passed else 1
 
 

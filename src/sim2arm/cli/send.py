@@ -1,17 +1,29 @@
-"""Give a running graph a goal, or enable, disable or reset its arm."""
+"""Give a running graph a goal, a pick or a place, or enable, disable or reset its arm."""
 
 from argparse import ArgumentParser, Namespace
 
 from sim2arm.cli.up import add_namespace
 
+_POINTS = {
+    "goal": "send the tip to a point of the URDF's root frame",
+    "pick": "go to such a point, and close the gripper there",
+    "place": "after any pick, go to such a point, and open the gripper there",
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     requests = parser.add_subparsers(dest="request", required=True)
-    goal = requests.add_parser("goal", help="send the tip to a point of the URDF's root frame")
-    for name in "xy":
-        goal.add_argument(name, type=float, help="m")
-    goal.add_argument("z", type=float, nargs="?", default=0.0, help="m (default: 0)")
-    goal.add_argument("--wait", action="store_true", help="return when the tip holds it")
+    for request, meaning in _POINTS.items():
+        point = requests.add_parser(request, help=meaning)
+        for name in "xy":
+            point.add_argument(name, type=float, help="m")
+        point.add_argument("z", type=float, nargs="?", default=0.0, help="m (default: 0)")
+        point.add_argument("--wait", action="store_true", help="return when it is done")
+        point.add_argument(
+            "--camera", action="store_true", help="pass it through the simulator's camera"
+        )
+    requests.add_parser("open", help="open the gripper now: what it holds will fall")
+    requests.add_parser("close", help="close the gripper now")
     requests.add_parser("enable", help="check the arm, clear a fault, and allow torque")
     requests.add_parser("disable", help="stop the arm")
     requests.add_parser("reset", help="draw a new simulated arm and start")
@@ -23,7 +35,7 @@ def run(arguments: Namespace) -> int:
     from sim2arm.ros.graph import Options, Process
     from sim2arm.ros.supervisor import run_to_the_end
 
-    names = ("request", "x", "y", "z", "wait")
+    names = ("request", "x", "y", "z", "wait", "camera")
     parameters = {name: getattr(arguments, name, None) for name in names}
     return run_to_the_end(
         [Process("send_node", parameters)], Options(namespace=arguments.namespace)

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
+from sim2arm.cli.next_step import print_next
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError
@@ -51,7 +52,11 @@ def run(arguments: Namespace) -> int:
     else:
         experiment, checkpoint = load_experiment(arguments.experiment, overrides), None
         out = claim_output(arguments.out, "train", RUN_FILES, arguments.overwrite)
-    return 0 if train(experiment, out, arguments.until_gate, checkpoint).passed else 1
+    if not train(experiment, out, arguments.until_gate, checkpoint).passed:
+        return 1
+    again = ["--overwrite"] if (out / "report.json").exists() else []
+    print_next("evaluate", out / "policy.npz", "--out", out, *again)
+    return 0
 
 
 def train(

@@ -46,8 +46,10 @@ def save_policy(policy: Policy, path: Path) -> None:
 
 
 def load_policy(path: str | PathLike[str] | None = None) -> Policy:
-    """Load and check a policy file; without a path, the shipped policy for the lab arm."""
+    """Load and check a policy file; a shipped one may be given by name. Default: the lab arm's."""
     path = SHIPPED_POLICY if path is None else Path(path).expanduser()
+    shipped = {each.stem: each for each in SHIPPED_POLICY.parent.glob("*.npz")}
+    path = path if path.is_file() else shipped.get(str(path), path)
     content = read_limited(path, "policy", MAX_POLICY_BYTES)
     with archive.reading("policy", path):
         policy = _rebuild(*archive.unpack(content, "policy", FORMAT_VERSION, MAX_POLICY_BYTES))

@@ -55,7 +55,7 @@ class BatchGoals:
         points = [task.sample_goals(random, count) if goal is None else goal]
         if self.is_sequenced:
             points.append(task.sample_places(random, count) if place is None else place)
-            self.sequencer.let_go(rows)
+            self.sequencer.set_gripper(False, rows)
             self.progress[rows] = 0
         self._show(rows, np.stack(points, axis=1))
         self._report()

@@ -57,6 +57,7 @@ def render(
     }
     return environment.get_template(template).render(
         experiment=experiment,
+        carries=experiment.reach.carries,
         animation=plain(animation),
         allowed_chatter=allowed_chatter(experiment).tolist(),
         axis=partial(Axis, arm),

@@ -80,6 +80,9 @@ def summary(evaluation: Evaluation) -> str:
             f"{max(verdict.chatter):.3f} N m, {label} = {transfer.returns[name].mean:.3f}"
         )
     lines.append(f"  transfer gap J_test - J_sim = {gap.mean:.3f} [{gap.low:.3f}, {gap.high:.3f}]")
+    if evaluation.experiment.reach.carries:
+        jump = max(each.scores["jump"].max() for each in transfer.outcomes.values())
+        lines.append(f"  on release the tip jumps by at most {1000 * jump:.1f} mm")
     lines += evaluation.reasons + advice.actions
     if advice.changes:
         lines += [f"  {each}" for each in advice.overrides]

@@ -68,7 +68,7 @@ def _follow(
     camera, shape = look_at(policy, simulator.parameters, points), (task.steps, simulator.count)
     tip, torque = np.empty((*shape, 3)), np.empty((*shape, 2))
     limit_reached, gripping = np.empty((2, *shape), bool)
-    sequencer.let_go()  # of what an unfinished turn has left
+    sequencer.set_gripper(False)  # an unfinished turn may have left it closed
     with np.errstate(all="ignore"):
         for step in range(task.steps):
             if len(rows := camera.report(step)):

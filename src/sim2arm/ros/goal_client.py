@@ -1,43 +1,73 @@
 """Giving goals to the policy node, and making sure that it has them."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped
+from std_srvs.srv import SetBool
 
 from sim2arm.errors import InputError, RunError
 from sim2arm.ros import messages
 from sim2arm.ros.client_node import ClientNode
+from sim2arm.ros.goal_topics import DONE, PICK, PLACE
+from sim2arm.ros.gripper import GRIP
 
 
 class GoalClient:
-    """The sender's side of `goal` and `goal_status`. With `sha256`, only that policy will do."""
+    """The sender's side of `goal`, `pick` and `place`. With `sha256`, only that policy will do.
 
-    def __init__(self, node: ClientNode, sha256: str | None) -> None:
+    `prefix` goes before those topics' names.
+    """
+
+    def __init__(self, node: ClientNode, sha256: str | None, prefix: str = "") -> None:
         self._node, self._sha256 = node, sha256
         self.accepted_at = 0  # ns of the system's clock: later torques are toward the last goal
-        self.reached = ""  # once the first arm holds it, the policy node's words
-        self._publisher = node.create_publisher(PointStamped, messages.GOAL, messages.EVENTS)
+        self.reached = ""  # once the first arm has done all that was sent, the policy node's words
+        self._publishers = {
+            topic: node.create_publisher(PointStamped, prefix + topic, messages.EVENTS)
+            for topic in DONE
+        }
+        self._grip = node.create_client(SetBool, GRIP)
         node.listen(DiagnosticStatus, messages.GOAL_STATUS, self._on_statuses, messages.EVENTS)
-        self._waiting: dict[int, PointStamped] = {}
-        self._stamp, self._disturbance = 0, ""
+        self._waiting: dict[tuple[str, int], PointStamped] = {}
+        self._stamps: dict[str, bool] = {}  # each one sent, and whether its goals still matter
+        self._stamp, self._end, self._disturbance = "", "", ""
 
     def is_ready(self) -> bool:
         """Whether a policy node is there."""
         return bool(self._node.count_publishers(messages.GOAL_STATUS))
 
-    def send(self, goals: np.ndarray) -> None:
-        """Give a goal (arms, 3) to each arm, and return when all are accepted."""
+    def send(
+        self, points: np.ndarray, arms: Sequence[int] | None = None, topic: str = messages.GOAL
+    ) -> None:
+        """Give each of `arms` (default: the first ones) its points, and wait until it accepts them.
+
+        Points (arms, 3) or (arms, 1, 3) go to `topic`, and (arms, 2, 3) are a pick and a place.
+        """
         if self._node.count_publishers(messages.GOAL_STATUS) > 1:
             raise InputError("more than one policy node is running: stop all but one")
-        self._stamp, self.reached = time.time_ns(), ""
-        for arm, (x, y, z) in enumerate(goals.tolist()):
-            message = self._waiting[arm] = PointStamped()
-            message.header.frame_id = messages.prefixed(arm, "")
-            messages.set_time(message.header.stamp, self._stamp)
-            message.point.x, message.point.y, message.point.z = x, y, z
+        points, stamp = points.reshape(len(points), -1, 3), time.time_ns()
+        topics = (PICK, PLACE) if points.shape[1] == 2 else (topic,)
+        self._stamp, self._end, self.reached = str(stamp), DONE[topics[-1]], ""
+        self._stamps[self._stamp] = True
+        for arm, own in zip(arms or range(len(points)), points.tolist(), strict=True):
+            for name, (x, y, z) in zip(topics, own, strict=True):
+                message = self._waiting[name, arm] = PointStamped()
+                message.header.frame_id = messages.prefixed(arm, "")
+                messages.set_time(message.header.stamp, stamp)
+                message.point.x, message.point.y, message.point.z = x, y, z
         self._node.wait_for("the policy node", lambda: not self._waiting, self._publish)
+
+    def forget(self) -> None:
+        """From now on, it is no disturbance if the goals sent so far are cleared."""
+        self._stamps = dict.fromkeys(list(self._stamps)[-messages.EVENTS.depth :], False)
+
+    def grip(self, closed: bool) -> str:
+        """Close or open the gripper now, which ends any pick or place, and return the reply."""
+        peer = "the gripper of a policy node with task.kind=pick_and_place"
+        return str(self._node.call(peer, self._grip, data=closed).message)
 
     def check_undisturbed(self) -> None:
         """Raise a RunError if the policy node has dropped one of the goals, or taken another."""
@@ -45,22 +75,26 @@ class GoalClient:
             raise RunError(f"{self._disturbance} in mid-episode, so its result would be wrong")
 
     def _publish(self) -> None:
-        for message in self._waiting.values():
-            self._publisher.publish(message)
+        for (topic, _), message in self._waiting.items():
+            self._publishers[topic].publish(message)
 
     def _on_statuses(self, taken: messages.Taken) -> None:
         for status, sent in taken:
             values = {pair.key: pair.value for pair in status.values}
-            if values.get("stamp") != str(self._stamp):
+            stamp = values.get("stamp", "")
+            if stamp not in self._stamps:
                 if self._stamp and status.name == "accepted" and not self._waiting:
                     self._disturbance = "someone else sent a goal"
             elif self._sha256 not in (None, values["policy"]):
                 raise InputError("the policy node runs another policy than the evaluator")
-            elif status.name == "refused":
-                raise InputError(f"the policy node refused a goal: {status.message}")
-            elif status.name == "cleared":
+            elif status.name == "cleared" and self._stamps[stamp]:
                 self._disturbance = "the arm was reset or enabled"
-            elif status.name == "reached":
+            elif stamp != self._stamp:
+                continue
+            elif status.name == self._end:
                 self.reached = status.message
-            elif self._waiting.pop(int(values["arm"]), None):
+            elif self._waiting.pop((values["request"], int(values["arm"])), None):
+                if status.name == "refused":
+                    what = values["request"]
+                    raise InputError(f"the policy node refused a {what}: {status.message}")
                 self.accepted_at = sent

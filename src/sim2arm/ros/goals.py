@@ -1,27 +1,33 @@
-"""The policy node's goals: accepting, refusing, reaching and clearing them."""
+"""The policy node's goals, picks and places: accepting, refusing, finishing and clearing them."""
 
 import math
 import re
 import time
-from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PointStamped
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool
 
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
-from sim2arm.ros.messages import EVENTS, GOAL, GOAL_STATUS, MAX_ARMS, Taken, key_values, stamp_of
+from sim2arm.ros.goal_topics import DONE, PICK, PLACE, listen_for_points
+from sim2arm.ros.gripper import GRIP, GRIPPER, LATCHED
+from sim2arm.ros.messages import EVENTS, GOAL, GOAL_STATUS, MAX_ARMS, key_values, stamp_of
 from sim2arm.ros.node import ERROR, OK, BaseNode
+from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.sequencer import Phase, Sequencer
 
 _PREFIX = re.compile(r"arm([1-9]\d{0,3})/(.*)")
 
 
 @dataclass
-class _Goal:
+class _Request:
+    topic: str
+    arm: int
     point: tuple[float, float, float]
     stamp: int  # the sender's own, which the status repeats
     sent: int  # ns of the system's clock
@@ -29,73 +35,119 @@ class _Goal:
 
 
 class Goals:
-    """The newest accepted goal of each arm. Every change is published on `goal_status`."""
+    """What each arm was last asked to do. Every change is published on `goal_status`."""
 
-    def __init__(self, node: BaseNode, policy: Policy) -> None:
-        self._node, self._policy = node, policy
-        self._goals: dict[int, _Goal] = {}
-        self._arrays: dict[int, np.ndarray | None] = {}
-        self._heard: deque[tuple[int, str]] = deque(maxlen=EVENTS.depth)
+    def __init__(self, node: BaseNode, policy: Policy, task: Reach) -> None:
+        self._node, self._policy, self._task = node, policy, task
+        self._requests: dict[int, dict[str, _Request]] = {}  # by arm and topic
+        self._sequencer, self._tips = Sequencer(task, MAX_ARMS), np.empty((MAX_ARMS, 3))
+        self.closed = self._sequencer.closed
         self._status = node.create_publisher(DiagnosticStatus, GOAL_STATUS, EVENTS)
-        # One subscription never loses a reliable sender's goal; the other hears every sender.
-        for reliability in (ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT):
-            qos = QoSProfile(depth=EVENTS.depth, reliability=reliability)
-            node.listen(PointStamped, GOAL, self._on_goals, qos)
+        for topic in DONE:
+            listen_for_points(node, topic, partial(self._take, topic))
+        if task.carries:
+            # Nothing is sent until it is asked for: a node that restarts must not drop an object.
+            self._gripper = node.create_publisher(Bool, GRIPPER, LATCHED)
+            self._signalled: bool | None = None
+            node.create_service(SetBool, GRIP, self._on_grip)
 
-    def of(self, arms: int) -> np.ndarray | None:
-        """The goal (3,) of one arm or the goals (arms, 3) of several; None unless each has one."""
-        if arms not in self._arrays:
-            points = [self._goals[arm].point for arm in range(arms) if arm in self._goals]
-            self._arrays[arms] = np.squeeze(points) if len(points) == arms else None
-        return self._arrays[arms]
+    def next(self, position: list[float]) -> tuple[np.ndarray, np.ndarray]:
+        """The policy's `goal` and `waiting` for a new state, with one arm after another in it."""
+        sequencer, arms = self._sequencer, len(position) // 2
+        if self._task.carries:
+            self._advance(np.reshape(position, (arms, 2)))
+        return sequencer.goal[0 if arms == 1 else slice(arms)], sequencer.waiting[:arms]
 
     def clear(self, before: int) -> None:
-        """Drop the goals that were sent before a time, in ns of the system's clock."""
-        for arm, goal in list(self._goals.items()):
-            if goal.sent < before:
-                del self._goals[arm]
-                self._publish(arm, goal, "cleared", "the arm was reset or enabled")
-        self._arrays.clear()
+        """Drop what was sent before a time, in ns of the system's clock. Grippers stay."""
+        for arm, requests in list(self._requests.items()):
+            if any(request.sent < before for request in requests.values()):
+                self._sequencer.cancel(arm)
+                for request in self._requests.pop(arm).values():
+                    if request.sent < before:
+                        self._publish(request, "cleared", "the arm was reset or enabled")
+                    else:
+                        self._start(request)
 
     def watch(self, position: list[float]) -> None:
         """Report the first arm's goal once, when its tip has held it for the task's hold time."""
-        goal, task = self._goals.get(0), self._policy.task
+        goal, task = self._requests.get(0, {}).get(GOAL), self._policy.task
         if goal is None or goal.steps_inside >= task.hold_steps:
             return
-        error = math.dist(task.tip(np.array(position[:2])).tolist(), goal.point)
-        goal.steps_inside = goal.steps_inside + 1 if error <= task.tolerance else 0
+        tip = task.tip(np.array(position[:2]))
+        is_inside = math.dist(tip.tolist(), goal.point) <= task.tolerance
+        goal.steps_inside = goal.steps_inside + 1 if is_inside else 0
         if goal.steps_inside == task.hold_steps:
-            self._publish(0, goal, "reached", f"the tip is {error * 1000:.1f} mm from the goal")
+            self._finish(goal, tip)
 
-    def _on_goals(self, taken: Taken) -> None:
-        for message, sent in taken:
-            identity = (sent, repr(message.point) + message.header.frame_id)
-            if identity not in self._heard:
-                self._heard.append(identity)
-                self._take(message, min(sent, time.time_ns()))
+    def _advance(self, position: np.ndarray) -> None:
+        sequencer, tips, phase = self._sequencer, self._tips, self._sequencer.phase[0]
+        tips[: len(position)], tips[len(position) :] = self._policy.task.tip(position), np.nan
+        if sequencer.advance(tips)[0]:
+            self._signal()
+            if phase in (Phase.GRIP, Phase.RELEASE):
+                self._finish(self._requests[0][PICK if phase == Phase.GRIP else PLACE], tips[0])
 
-    def _take(self, message: Any, sent: int) -> None:
+    def _take(self, topic: str, message: Any, sent: int) -> None:
         frame, root = message.header.frame_id.lstrip("/"), self._policy.arm.root_frame
         match = _PREFIX.fullmatch(frame) if frame != root else None
         arm, frame = (int(match[1]), match[2]) if match else (0, frame)
-        goal = _Goal((message.point.x, message.point.y, message.point.z), stamp_of(message), sent)
+        point = message.point.x, message.point.y, message.point.z
+        request = _Request(topic, arm, point, stamp_of(message), min(sent, time.time_ns()))
         try:
             if frame not in ("", root) or arm >= MAX_ARMS:
                 raise InputError(
                     f"its frame is {message.header.frame_id!r:.80}: give goals in {root!r}"
                 )
-            self._policy.task.check_goal(np.array(goal.point))
+            if topic != GOAL:
+                self._check_gripper(request)
+            self._policy.task.check_goal(np.array(point))
         except InputError as error:
-            self._node.refuse("a goal", error)
-            self._publish(arm, goal, "refused", str(error))
+            self._node.refuse(f"a {topic}", error)
+            self._publish(request, "refused", str(error))
         else:
-            self._goals[arm] = goal
-            self._arrays.clear()
-            self._publish(arm, goal, "accepted", "")
+            self._start(request)
+            self._publish(request, "accepted", "")
 
-    def _publish(self, arm: int, goal: _Goal, state: str, detail: str) -> None:
-        values: dict[str, object] = dict(zip("xyz", goal.point, strict=True))
-        values |= {"stamp": goal.stamp, "arm": arm, "policy": self._policy.sha256}
+    def _check_gripper(self, request: _Request) -> None:
+        if not self._task.carries:
+            raise InputError("the task is to reach: start the nodes with task.kind=pick_and_place")
+        if self._sequencer.phase[request.arm] == Phase.RELEASE:
+            raise InputError("the gripper is still letting go: wait until the status is `placed`")
+        if request.topic == PICK and self.closed[request.arm]:
+            raise InputError("the gripper is closed: send a place first, or open it")
+
+    def _start(self, request: _Request) -> None:
+        sequencer, topic, arm = self._sequencer, request.topic, request.arm
+        if topic == GOAL or sequencer.phase[arm] == Phase.FREE:
+            self._requests[arm] = {}
+        self._requests[arm][topic] = request
+        start = {GOAL: sequencer.go, PICK: sequencer.pick, PLACE: sequencer.place}[topic]
+        start(arm, np.array(request.point))
+        if topic == PICK:
+            self._signal()
+
+    def _on_grip(self, request: Any, response: Any) -> Any:
+        self._sequencer.set_gripper(request.data)
+        self._signalled = None  # someone else may have moved it
+        self._signal()
+        response.success, response.message = True, "closed" if request.data else "opened"
+        return response
+
+    def _signal(self) -> None:
+        if self._signalled != self.closed[0]:
+            self._signalled = bool(self.closed[0])
+            self._gripper.publish(Bool(data=self._signalled))
+
+    def _finish(self, request: _Request, tip: np.ndarray) -> None:
+        error = math.dist(tip.tolist(), request.point)
+        detail = f"the tip is {error * 1000:.1f} mm from the goal"
+        self._publish(request, DONE[request.topic], detail)
+
+    def _publish(self, request: _Request, state: str, detail: str) -> None:
+        values: dict[str, object] = dict(zip("xyz", request.point, strict=True))
+        values |= {"stamp": request.stamp, "arm": request.arm, "policy": self._policy.sha256}
+        values["request"] = request.topic
         level = ERROR if state == "refused" else OK
         self._status.publish(
             DiagnosticStatus(level=level, name=state, message=detail, values=key_values(values))

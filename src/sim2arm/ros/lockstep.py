@@ -3,8 +3,10 @@
 Every request is safe to repeat, and is repeated until it is answered or its node counts as dead.
 """
 
+import operator
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,26 +18,29 @@ from std_srvs.srv import Trigger
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError, RunError
+from sim2arm.evaluation.episodes import points_of
+from sim2arm.evaluation.rollout import look_at
 from sim2arm.experiment import Experiment
 from sim2arm.ros import messages
 from sim2arm.ros.client_node import ClientNode
 from sim2arm.ros.goal_client import GoalClient
+from sim2arm.ros.trace import read_trace
 from sim2arm.tasks.scoring import Trace
 
 _ALONE = 4  # episodes of each run that go one at a time, exactly as on a robot
 _ROWS = 4000  # steps times arms in one trace
-_RETRY = 0.5  # s
+_RETRY, _POLL = 0.5, 0.002  # s between asking how far it is: until the end, and until a pause
 
 
 class Lockstep:
     """An `evaluation.evaluate.Runner`. It declares the node's `arms` parameter."""
 
     def __init__(self, node: ClientNode, policy: Policy, experiment: Experiment) -> None:
-        self._node, self._experiment = node, experiment
+        self._node, self._policy, self._experiment = node, policy, experiment
         arms = node.setting("arms", 20, "how many episodes run side by side")
         if not 1 <= arms <= messages.MAX_ARMS:
             raise InputError(f"arms must be from 1 to {messages.MAX_ARMS}, not {arms}")
-        self._arms = min(arms, max(1, _ROWS // experiment.task.steps))
+        self._arms = min(arms, max(1, _ROWS // experiment.reach.steps))
         self._goals = GoalClient(node, policy.sha256)
         self._get = node.create_client(GetParameters, "simulator/get_parameters")
         self._set = node.create_client(
@@ -63,34 +68,44 @@ class Lockstep:
             raise InputError("the simulator node runs another experiment than the evaluator")
 
     def _run_batch(self, episodes: np.ndarray) -> Trace:
+        task, points = self._experiment.reach, points_of(self._experiment.reach, episodes)
+        camera = look_at(self._policy, episodes["parameters"], points)
         values = {name: episodes["parameters"][name].ravel().tolist() for name in PARAMETERS}
         values |= {name: episodes[name].ravel().tolist() for name in ("start", "seed")}
-        values |= {"arms": len(episodes), "steps": self._experiment.task.steps}
+        self._set_parameters(**values, arms=len(episodes), steps=task.steps, pause=0)
+        self._goals.forget()
+        if task.carries:
+            self._goals.grip(False)
+        epoch = self._trigger(self._reset)
+        # The simulator waits at each step at which a camera reports, so no goal comes late.
+        for step in np.unique(camera.due[(camera.due >= 0) & (camera.due < task.steps)]).tolist():
+            if step:
+                self._set_parameters(pause=step)
+                self._run_until(partial(operator.eq, step), _POLL)
+            arms = camera.report(step)
+            self._goals.send(camera.seen[arms], arms.tolist())
+        if camera.due.max() > 0:
+            self._set_parameters(pause=0)
+        self._run_until(lambda _: self._trace and self._trace.layout.dim[0].label == epoch, _RETRY)
+        self._goals.check_undisturbed()
+        return read_trace(task, self._trace, points)
+
+    def _set_parameters(self, **values: Any) -> None:
         parameters = [Parameter(name, value=values[name]).to_parameter_msg() for name in values]
         result = self._call(self._set, parameters=parameters).result
         if not result.successful:
             raise RunError(f"the simulator node refused an episode: {result.reason}")
-        epoch = self._trigger(self._reset)
-        self._goals.send(episodes["goal"])
-        rows = self._await_trace(epoch)
-        self._goals.check_undisturbed()
-        offset = rows[..., :3] - episodes["goal"]
-        distance = np.sqrt(np.einsum("kij,kij->ki", offset, offset))
-        return Trace(distance, rows[..., 3:5], rows[..., 5] > 0)
 
-    def _await_trace(self, epoch: str) -> np.ndarray:
-        def arrived() -> bool:
-            return self._trace is not None and self._trace.layout.dim[0].label == epoch
-
-        node, progress, since = self._node, "", time.monotonic()
-        while not arrived():
-            steps = self._trigger(self._run)
-            if steps != progress:
-                progress, since = steps, time.monotonic()
+    def _run_until(self, is_there: Callable[[int], object], interval: float) -> None:
+        """Let the simulator run until `is_there(steps done)`, and ask it every `interval` s."""
+        node, done, since = self._node, -1, time.monotonic()
+        while not is_there(done):
+            before, done = done, int(self._trigger(self._run))
+            if done != before:
+                since = time.monotonic()
             elif time.monotonic() - since > node.timeout:
                 raise RunError(f"the policy node has sent no torque for {node.timeout:g} s")
-            node.spin_unless_stopped(arrived, _RETRY)
-        return np.reshape(self._trace.data, [axis.size for axis in self._trace.layout.dim])
+            node.spin_unless_stopped(partial(is_there, done), interval)
 
     def _on_traces(self, taken: messages.Taken) -> None:
         self._trace = taken[-1][0]

@@ -13,6 +13,7 @@ from sim2arm.errors import InputError
 from sim2arm.hardware.velocity import VelocityEstimator
 from sim2arm.ros import messages
 from sim2arm.ros.goals import Goals
+from sim2arm.ros.gripper import GRIPPER_JOINT
 from sim2arm.ros.main import run_node
 from sim2arm.ros.messages import JointReader, Taken, epoch_time, stamp_of
 from sim2arm.ros.node import OK, BaseNode
@@ -38,7 +39,8 @@ class PolicyNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("policy")
-        self._policy, _ = self.load_policy()
+        self._policy, experiment = self.load_policy()
+        self._carries = experiment.reach.carries
         period = self._policy.period
         self._reader = JointReader(self._policy.joint_names, messages.MAX_ARMS)
         self._decimator, self._lateness = Decimator(period), Lateness(period)
@@ -50,7 +52,7 @@ class PolicyNode(BaseNode):
         self._commands = self.create_publisher(
             JointState, messages.TORQUE_COMMAND, messages.PUBLISH
         )
-        self._goals = Goals(self, self._policy)
+        self._goals = Goals(self, self._policy, experiment.reach)
         self.listen(JointState, messages.JOINT_STATES, self._on_states)
         self.every(_SILENCE / 2, self._report)
         gc.freeze()  # a collection then has little to look through
@@ -121,15 +123,18 @@ class PolicyNode(BaseNode):
         position, velocity = state.position, state.velocity
         if not math.isfinite(sum(velocity)):
             velocity = self._estimator.velocity()
-        goal = self._goals.of(arms)
+        goal, waiting = self._goals.next(position)
         with np.errstate(all="ignore"):  # the arm's node refuses a torque that is not finite
             if arms == 1:
-                torque = policy(position, velocity, goal)
+                torque = policy(position, velocity, goal, waiting)
             else:
-                torque = policy(np.reshape(position, (-1, 2)), np.reshape(velocity, (-1, 2)), goal)
-        command = self._command
-        command.header, command.name = state.header, state.names
-        command.effort = torque.ravel().tolist()
+                positions, velocities = np.reshape([position, velocity], (2, -1, 2))
+                torque = policy(positions, velocities, goal, waiting)
+        command, names, effort = self._command, state.names, torque.ravel().tolist()
+        if self._carries:
+            names = names + messages.joint_names([GRIPPER_JOINT], arms)
+            effort += self._goals.closed[:arms].astype(float).tolist()
+        command.header, command.name, command.effort = state.header, names, effort
         self._commands.publish(command)
         self._answered = state
         self._goals.watch(position)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim2arm.arm.parameters import PARAMETERS
-from sim2arm.errors import InputError, unknown_name
+from sim2arm.errors import InputError
 from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.experiment import Experiment
 from sim2arm.ros.messages import MAX_ARMS
@@ -31,17 +31,17 @@ class SimulatedArms:
 
     def __init__(self, experiment: Experiment, gui: bool) -> None:
         self._experiment, self._gui = experiment, gui
-        self._domains = {
-            "training": experiment.training_domain,
-            "test": experiment.test_domain,
-            "nominal": experiment.nominal_domain,
-        }
         self._distribution, self._count, self._resets = "training", 1, 0
         self._pinned: dict[str, np.ndarray] = {}
         self._swapped = False
         self._episodes = draw_episodes(experiment.reach, experiment.nominal_domain, 1, 0)
         self._episodes["start"] = np.mean(experiment.task.start, axis=1)
         self.simulator = self._build()
+
+    @property
+    def parameters(self) -> np.ndarray:
+        """The arms' parameter records, with the latest values that were set."""
+        return self._episodes["parameters"]
 
     def values(self) -> dict[str, Any]:
         """The present value of everything in MEANINGS; one arm after another in each list."""
@@ -54,8 +54,7 @@ class SimulatedArms:
     def set(self, changes: Mapping[str, Any]) -> None:
         """Apply all of `changes` or, with an InputError, none. Dynamics change in mid-motion."""
         distribution = like("distribution", changes.get("distribution", self._distribution), "")
-        if distribution.lower() not in self._domains:
-            raise InputError(unknown_name("distribution", distribution, self._domains))
+        self._experiment.domain(distribution.lower())
         count = like("arms", changes.get("arms", self._count), 0)
         if not 1 <= count <= MAX_ARMS:
             raise InputError(f"arms must be from 1 to {MAX_ARMS}, not {count}")
@@ -70,10 +69,10 @@ class SimulatedArms:
             self._swapped = True
 
     def reset(self) -> None:
-        """Draw new arms and starts."""
+        """Draw new arms and starts. Where the task carries, they start with no payload."""
         self._resets += 1
         seed = self._experiment.evaluate.seed + self._resets
-        domain = self._domains[self._distribution]
+        domain = self._experiment.domain(self._distribution)
         self._episodes = draw_episodes(self._experiment.reach, domain, self._count, seed)
         self.restart()
 
@@ -86,13 +85,18 @@ class SimulatedArms:
             self.simulator.close()
             self.simulator = self._build()
         episodes, self._swapped = self._episodes, False
-        self.simulator.reset(episodes["parameters"], episodes["start"], episodes["seed"])
+        self.simulator.reset(
+            episodes["parameters"],
+            episodes["start"],
+            episodes["seed"],
+            gripping=not self._experiment.reach.carries,
+        )
 
     def step(self, torque: np.ndarray) -> None:
         """Run one control period under `torque` (arms, 2)."""
         if self._swapped:
             self._swapped = False
-            self.simulator.set_parameters(self._episodes["parameters"])
+            self.simulator.set_parameters(self.parameters)
         self.simulator.step(torque)
 
     def _build(self) -> BulletSimulator:
@@ -101,7 +105,7 @@ class SimulatedArms:
         return BulletSimulator(arm, period, experiment.substeps, self._count, gui=self._gui)
 
     def _field(self, name: str) -> np.ndarray:
-        return self._episodes["parameters"][name] if name in PARAMETERS else self._episodes[name]
+        return self.parameters[name] if name in PARAMETERS else self._episodes[name]
 
     def _pin(self) -> None:
         for name, values in self._pinned.items():

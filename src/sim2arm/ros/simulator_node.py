@@ -1,7 +1,6 @@
 """The simulator node: PyBullet behind the hardware node's interface, in real time or lockstep."""
 
 import time
-from array import array
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,21 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray, MultiArrayDimension
+from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import SetBool, Trigger
 
 from sim2arm.errors import InputError
 from sim2arm.evaluation.rollout import finite_or_zero
 from sim2arm.ros import messages
+from sim2arm.ros.gripper import GRIPPER_JOINT, follow_gripper
 from sim2arm.ros.isolation import claim_arm
 from sim2arm.ros.main import run_node
 from sim2arm.ros.messages import JointReader, Taken, joint_names, new_epoch, set_time, stamp_of
 from sim2arm.ros.node import ERROR, OK, WARN, BaseNode
 from sim2arm.ros.parameters import like
 from sim2arm.ros.simulated_arms import MEANINGS, SimulatedArms
+from sim2arm.ros.simulated_camera import SimulatedCamera
+from sim2arm.ros.trace import trace_message, trace_row
 
 _COMMAND_LIFE = 3  # periods
 _RESEND = 0.02  # s without an answer, in lockstep
@@ -35,11 +37,12 @@ class SimulatorNode(BaseNode):
         self._claim = claim_arm(self.get_namespace())
         experiment = self.load_experiment()
         self._joints, self._period = experiment.nominal_arm.joint_names, experiment.reach.period
-        self._limit = experiment.nominal_arm.torque_limit
+        self._task, self._limit = experiment.reach, experiment.nominal_arm.torque_limit
         self._lockstep = self.setting("lockstep", False, "step when the policy answers")
         self._steps = self.setting(
             "steps", 0, "in lockstep, an episode's length, which `run` starts; 0 for none", False
         )
+        self._pause = self.setting("pause", 0, "in such an episode, the step to wait at", False)
         self._paced = self.setting("paced", False, "in lockstep, run no faster than real time")
         self.setting("fingerprint", messages.fingerprint(experiment), "of the arm and its rate")
         self._arms = SimulatedArms(experiment, self.setting("gui", False, "show PyBullet's window"))
@@ -50,6 +53,9 @@ class SimulatorNode(BaseNode):
         self._clocks = self.create_publisher(Clock, "/clock", messages.PUBLISH)
         self._traces = self.create_publisher(Float64MultiArray, messages.TRACE, messages.PUBLISH)
         self.listen(JointState, messages.TORQUE_COMMAND, self._on_commands)
+        self._camera, self._closed = SimulatedCamera(self, self._task, self._arms), False
+        if self._task.carries and not self._lockstep:
+            follow_gripper(self, lambda closed: setattr(self, "_closed", closed))
         self.create_service(Trigger, "reset", self._on_reset)
         self.create_service(Trigger, "run", self._on_run)
         self.create_service(SetBool, "enable", self._on_enable)
@@ -80,10 +86,11 @@ class SimulatorNode(BaseNode):
         changes = {} if self._showing else {each.name: each.value for each in parameters}
         try:
             steps = like("steps", changes.get("steps", self._steps), 0)
+            pause = like("pause", changes.get("pause", self._pause), 0)
             self._arms.set({name: changes[name] for name in changes.keys() & MEANINGS.keys()})
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._steps = steps
+        self._steps, self._pause = steps, pause
         return SetParametersResult(successful=True)
 
     def _begin(self) -> None:
@@ -91,7 +98,9 @@ class SimulatorNode(BaseNode):
         count = self._arms.simulator.count
         self._state.name = joint_names(self._joints, count)
         self._reader = JointReader(self._state.name)
+        self._gripper_reader = JointReader(joint_names([GRIPPER_JOINT], count))
         self._torque = np.zeros((count, 2))
+        self._camera.clear()
         self._command_age: int | None = None  # in periods; None while the arm is held
         self._length = max(self._steps, 0) if self._lockstep else 0
         self._trace: list[np.ndarray] = []
@@ -119,11 +128,14 @@ class SimulatorNode(BaseNode):
             return response
         if len(self._trace) == self._length:
             self._publish_trace()
-        elif not self._running:
+        elif not self._running and not self._is_paused():
             self._running = True
             self._publish_state()
         response.success, response.message = True, str(len(self._trace))
         return response
+
+    def _is_paused(self) -> bool:
+        return 0 < self._pause == len(self._trace)
 
     def _on_enable(self, request: Any, response: Any) -> Any:
         self._enabled, self._state.header.frame_id = request.data, new_epoch()
@@ -149,16 +161,17 @@ class SimulatorNode(BaseNode):
             self._torque = np.reshape(effort, (-1, 2)) * self._enabled
             self._command_age = 0
             if self._lockstep:
-                self._step_in_lockstep()
+                self._step_in_lockstep(command)
 
-    def _step_in_lockstep(self) -> None:
-        simulator = self._arms.simulator
+    def _step_in_lockstep(self, command: Any) -> None:
+        simulator, grippers = self._arms.simulator, self._gripper_reader
+        if self._task.carries and grippers.matches(command):
+            simulator.grip(np.greater(grippers.pick(command.effort), 0.5))
         self._arms.step(finite_or_zero(self._torque))
         if self._length:
-            row = (simulator.tip(), self._torque, simulator.limit_reached[:, None])
-            self._trace.append(np.concatenate(row, axis=1))
+            self._trace.append(trace_row(simulator, self._torque))
+            self._running = len(self._trace) < self._length and not self._is_paused()
             if len(self._trace) == self._length:
-                self._running = False
                 self._publish_trace()
         if self._paced:
             time.sleep(max(0.0, self._stepped_at + self._period - time.monotonic()))
@@ -180,6 +193,8 @@ class SimulatorNode(BaseNode):
                 self.diagnose(WARN, "torque commands have stopped, so the torque is off")
             else:
                 self.diagnose(OK, "running in real time")
+            if self._task.carries:
+                self._arms.simulator.grip(self._closed)
             self._arms.step(self._torque)
         # After a stall the stamps jump, so that they stay near the system's clock.
         period = round(self._period * 1e9)
@@ -189,6 +204,7 @@ class SimulatorNode(BaseNode):
     def _advance(self) -> None:
         """Move the clock on by a period, and publish the state."""
         self._time += round(self._period * 1e9)
+        self._camera.tick()
         state, measured = self._state, finite_or_zero(self._arms.simulator.measured)
         set_time(state.header.stamp, self._time)
         state.position = measured[:, :2].ravel().tolist()
@@ -204,14 +220,7 @@ class SimulatorNode(BaseNode):
         self._published_at = time.monotonic()
 
     def _publish_trace(self) -> None:
-        trace, message = np.array(self._trace), Float64MultiArray()
-        labels = (self._state.header.frame_id, "arm", "x y z torque1 torque2 limit_reached")
-        message.layout.dim = [
-            MultiArrayDimension(label=label, size=size, stride=int(np.prod(trace.shape[axis:])))
-            for axis, (label, size) in enumerate(zip(labels, trace.shape, strict=True))
-        ]
-        message.data = array("d", trace.tobytes())
-        self._traces.publish(message)
+        self._traces.publish(trace_message(self._task, self._trace, self._state.header.frame_id))
 
 
 if __name__ == "__main__":

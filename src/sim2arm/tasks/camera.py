@@ -21,6 +21,11 @@ def sight(arm: Arm, parameters: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points + np.transpose([error_x, error_y]) @ arm.axes[:2]
 
 
+def lateness(task: Reach, parameters: np.ndarray) -> np.ndarray:
+    """The control periods (count,) that pass before the policy can act on what each camera saw."""
+    return np.ceil(parameters["camera_delay"] / task.period - 1e-9).astype(int)
+
+
 class Camera:
     """One for each of `count` arms, on a clock that counts control periods.
 
@@ -39,7 +44,7 @@ class Camera:
         """Show the arms `rows`, which have these parameter records, their true points."""
         task = self._task
         self.seen[rows] = seen = sight(task.arm, parameters, points)
-        due = now + np.ceil(parameters["camera_delay"] / task.period - 1e-9).astype(int)
+        due = now + lateness(task, parameters)
         if (seen != points).any():
             due[~task.accepts(seen.reshape(-1, 3)).reshape(len(rows), -1).all(axis=1)] = _NEVER
         self.due[rows], self.unreported[rows] = due, True

@@ -47,9 +47,9 @@ class Sequencer:
             self.pick(rows, points[..., 0, :])
             self.place(rows, points[..., 1, :])
 
-    def let_go(self, rows: Rows = slice(None)) -> None:
-        """Open the gripper now, and end any pick or place. The arm keeps its present goal."""
-        self.phase[rows], self._has_place[rows], self.closed[rows] = Phase.FREE, False, False
+    def set_gripper(self, closed: bool, rows: Rows = slice(None)) -> None:
+        """Close or open the gripper now, and end any pick or place. The present goal stays."""
+        self.phase[rows], self._has_place[rows], self.closed[rows] = Phase.FREE, False, closed
 
     def go(self, rows: Rows, point: np.ndarray) -> None:
         """Hold a plain goal, in place of any pick or place. The gripper stays as it is."""

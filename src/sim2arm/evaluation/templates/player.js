@@ -48,6 +48,8 @@ function choose(index) {
       (torque) => `Torque on ${name}: ${torque.toFixed(2)} of ±${torqueLimit[j]} N m`)),
   ];
   place("goal", clip.goal);
+  if (clip.place) place("place", clip.place);
+  for (const id of ["place", "object"]) byId(id).style.display = clip.place ? "" : "none";
   slider.max = clip.tip.length - 1;
   position = 0;
   draw();
@@ -62,6 +64,10 @@ function draw() {
   byId("path").setAttribute("points", scaled(clip.tip.slice(0, frame + 1)));
   place("elbow", clip.elbow[frame]);
   place("tip", clip.tip[frame]);
+  if (clip.place) {
+    const resting = clip.gripping.slice(0, frame).includes(1) ? clip.place : clip.goal;
+    place("object", clip.gripping[frame] ? clip.tip[frame] : resting);
+  }
   for (const show of strips) show(frame);
 }
 

@@ -1,0 +1,105 @@
+"""Picks, places, the gripper and the camera, on the real nodes."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from ros_harness import PATIENCE, Probe
+
+from sim2arm import load_policy
+from sim2arm.cli.main import main
+
+pytest.importorskip("rclpy")
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Point, PointStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool
+
+from sim2arm.ros import messages
+from sim2arm.ros.gripper import LATCHED
+
+POLICY = "pick_and_place"
+PICK, PLACE = (0.3, 0.0, -0.2), (0.1, 0.0, -0.4)
+
+
+def test_the_nodes_give_the_results_of_the_evaluation_in_process(tmp_path):
+    # So short that some episodes end with the object in hand, which the next must not inherit.
+    changes = ["evaluate.episodes=7", "task.steps=105", "evaluate.analyses=[]"]
+    changes += ["test.camera_delay={uniform: [0, 0.2]}", "test.camera_rotation=0.002"]
+    options = [POLICY, *(f"--set={each}" for each in changes)]
+    main(["evaluate", *options, "--out", str(tmp_path / "here")])
+    with Probe() as probe:
+        sources = {"policy": POLICY, "set": changes}
+        probe.start("simulator_node", lockstep=True, steps=1, **sources)
+        probe.start("policy_node", **sources)
+        signals = probe.collect(Bool, "gripper")
+        evaluator = probe.start("evaluator_node", out=str(tmp_path / "nodes"), **sources)
+        probe.until(lambda: evaluator.poll() is not None)
+    here, nodes = (
+        json.loads((tmp_path / name / "report.json").read_text())["distributions"]
+        for name in ("here", "nodes")
+    )
+    assert any(signal.data for signal in signals) and here["training"]["largest_jump"] > 0
+    for name in here:
+        for figure in ("returns", "largest_jump", "median_pick_error"):
+            assert nodes[name][figure] == pytest.approx(here[name][figure], abs=1e-8)
+
+
+@pytest.fixture(scope="module")
+def graph():
+    """In lockstep, so that a busy machine changes nothing."""
+    with Probe() as probe:
+        probe.start("simulator_node", policy=POLICY, lockstep=True, paced=True, payload=0.3)
+        probe.start("policy_node", policy=POLICY)
+        probe.statuses = probe.collect(DiagnosticStatus, "goal_status")
+        probe.signals = probe.collect(Bool, "gripper", LATCHED)
+        probe.states = probe.collect(JointState, "joint_states", messages.SUBSCRIBE)
+        probe.until(lambda: len(probe.states) > 50 and probe.node.count_publishers("goal_status"))
+        yield probe
+
+
+def send(probe, *words):
+    command = [sys.executable, "-m", "sim2arm", "send", *map(str, words)]
+    child = probe.spawn([*command, "--namespace", probe.namespace])
+    probe.until(lambda: child.poll() is not None, timeout=PATIENCE)
+    return child.returncode, child.output
+
+
+def shoulder_torque(probe):
+    probe.spin(0.3)
+    probe.states.clear()
+    probe.until(lambda: len(probe.states) > 30)
+    return np.mean([state.effort[0] for state in probe.states])
+
+
+def test_an_object_is_picked_kept_through_an_enable_and_placed(graph):
+    assert not graph.signals  # a node that starts leaves the gripper alone
+    status, output = send(graph, "pick", *PICK, "--wait")
+    assert status == 0 and "picked: the tip is" in output
+    loaded = shoulder_torque(graph)
+    graph.call(SetBool, "enable", data=True)
+    graph.until(lambda: graph.statuses[-1].name == "cleared")
+    picks = graph.publisher(PointStamped, "pick", subscribers=2)
+    picks.publish(PointStamped(point=Point(x=0.1, z=-0.4)))
+    graph.until(lambda: "the gripper is closed" in graph.statuses[-1].message)
+    assert [signal.data for signal in graph.signals] == [False, True]
+    status, output = send(graph, "place", *PICK, "--wait")
+    assert status == 0 and "placed: the tip is" in output
+    assert [signal.data for signal in graph.signals] == [False, True, False]
+    assert loaded - shoulder_torque(graph) == pytest.approx(0.3 * 9.81 * PICK[0], abs=0.3)
+
+
+def test_the_simulators_camera_reports_a_point_late_and_off(graph):
+    assert graph.set_parameters("simulator", camera_offset_y=0.02, camera_delay=0.5).successful
+    goals, scene = graph.collect(PointStamped, "goal"), graph.publisher(PointStamped, "scene/goal")
+    graph.until(lambda: graph.node.count_publishers("goal") and graph.states)
+    graph.spin(0.5)
+    before = messages.stamp_of(graph.states[-1])
+    scene.publish(PointStamped(point=Point(x=PLACE[0], z=PLACE[2])))
+    graph.until(lambda: graph.statuses[-1].name == "reached")
+    assert messages.stamp_of(graph.states[-1]) - before > (0.5 + 0.5) * 1e9  # the delay, the hold
+    assert goals[0].point.x == pytest.approx(PLACE[0] + 0.02)
+    tip = load_policy(POLICY).task.tip(np.array(graph.states[-1].position))
+    assert tip == pytest.approx([PLACE[0] + 0.02, 0, PLACE[2]], abs=0.005)
