@@ -18,6 +18,8 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+  <!-- Not rviz2 and robot_state_publisher: only rviz:=true needs them, and no robot should. -->
 
   <test_depend>python3-pytest</test_depend>
 

@@ -82,7 +82,6 @@ def test_a_nan_action_and_an_unreachable_goal_are_refused():
         env.step(np.array([np.nan, 0]))
 
 
-@pytest.mark.filterwarnings("ignore:.*render_mode")
 @pytest.mark.parametrize("make", [lambda: gymnasium.make(NAME), lambda: make_vec_env(NAME, 2)])
 def test_stable_baselines_runs_on_the_pybullet_environment(make):
     model = TD3("MlpPolicy", make(), learning_starts=400, policy_kwargs={"net_arch": [16]}).learn(

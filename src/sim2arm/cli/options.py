@@ -16,6 +16,12 @@ def add_overrides(parser: ArgumentParser) -> None:
     )
 
 
+def add_viewers(parser: ArgumentParser) -> None:
+    """`--gui` and `--rviz`."""
+    parser.add_argument("--gui", action="store_true", help="show the arm in PyBullet's window")
+    parser.add_argument("--rviz", action="store_true", help="show the arm in RViz")
+
+
 def add_output(parser: ArgumentParser, name: str) -> None:
     """`--out` and `--overwrite`, for `sim2arm.files.claim_output`."""
     parser.add_argument(

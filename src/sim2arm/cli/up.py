@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.options import add_output, add_overrides, add_viewers
 from sim2arm.ros.graph import NAMESPACE, Options, processes
 
 
@@ -40,8 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--experiment", metavar="FILE", help="default: the one in the policy file")
     add_namespace(parser)
     parser.add_argument("--network", action="store_true", help="let other computers see the topics")
+    add_viewers(parser)
     parser.add_argument(
-        "--gui", action="store_true", help="show the simulator in PyBullet's window"
+        "--click", action="store_true", help="let a click in RViz send a REAL arm to that point"
     )
     add_overrides(parser)
     add_output(parser, "GRAPH")
@@ -51,9 +52,8 @@ def run(arguments: Namespace) -> int:
     from sim2arm.control.policy_file import experiment_for, load_policy
     from sim2arm.ros.supervisor import run_graph
 
-    options = graph_options(
-        arguments, report=arguments.report or "", gui=arguments.gui, network=arguments.network
-    )
+    switches = {name: getattr(arguments, name) for name in ("gui", "rviz", "click", "network")}
+    options = graph_options(arguments, report=arguments.report or "", **switches)
     graph = processes(arguments.graph, options)
     if any(process.executable == "policy_node" for process in graph):
         # Bad input is named once, and before any node has started.

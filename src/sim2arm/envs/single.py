@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 
 from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.sim.engines import Engine
 
@@ -16,6 +17,8 @@ _ROW = np.arange(1)
 class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     """Reach and hold. Actions are in [-1, 1]; docs/python.md describes the rest."""
 
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 50}  # noqa: RUF012
+
     def __init__(
         self,
         experiment: ExperimentSource = None,
@@ -24,10 +27,9 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         roaming: bool = False,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode is not None:
-            # A TypeError makes Stable-Baselines3, which asks for a mode first, try without one.
-            raise TypeError(f"this environment has no render mode {render_mode!r}")
         self.batch = ReachBatch(experiment, 1, engine, domain, roaming)
+        self.render_mode, self._renderer = render_mode, Renderer(self.batch, render_mode)
+        self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.observation_space = self.batch.observation_space
         self.action_space = self.batch.action_space
 
@@ -62,7 +64,11 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         }
         return observations[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
+    def render(self) -> np.ndarray | None:
+        return self._renderer.image(0) if self.render_mode else None
+
     def close(self) -> None:
+        self._renderer.close()
         self.batch.simulator.close()
 
     def _info(self) -> dict[str, Any]:

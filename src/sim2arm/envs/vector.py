@@ -7,6 +7,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError
 from sim2arm.sim.engines import Engine
 
@@ -16,7 +17,7 @@ MAX_ENVIRONMENTS = 1_048_576
 class ReachVectorEnv(VectorEnv):
     """`ReachEnv` for `num_envs` arms. The step after an episode's last one resets that arm."""
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}  # noqa: RUF012
 
     def __init__(
         self,
@@ -25,10 +26,13 @@ class ReachVectorEnv(VectorEnv):
         domain: DomainName = "training",
         engine: Engine = "batched",
         roaming: bool = False,
+        render_mode: str | None = None,
     ) -> None:
         if not 1 <= num_envs <= MAX_ENVIRONMENTS:
             raise InputError(f"num_envs must be from 1 to {MAX_ENVIRONMENTS:,}, not {num_envs}")
         self.batch = ReachBatch(experiment, num_envs, engine, domain, roaming)
+        self.render_mode, self._renderer = render_mode, Renderer(self.batch, render_mode)
+        self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.num_envs = num_envs
         self.single_observation_space = self.batch.observation_space
         self.single_action_space = self.batch.action_space
@@ -70,7 +74,11 @@ class ReachVectorEnv(VectorEnv):
         self.batch.reset(self.np_random, self._ended, observations)
         self._ended = np.arange(0)
 
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        return tuple(map(self._renderer.image, range(self.num_envs))) if self.render_mode else None
+
     def close_extras(self, **kwargs: Any) -> None:
+        self._renderer.close()
         self.batch.simulator.close()
 
     def _info(self) -> dict[str, Any]:

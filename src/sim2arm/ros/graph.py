@@ -11,10 +11,13 @@ from importlib import import_module
 from typing import Any
 
 from sim2arm.errors import InputError
+from sim2arm.ros.programs import rviz_programs
+from sim2arm.sim.display import require_display
 
 NAMESPACE = "/sim2arm"
 NETWORK_VARIABLE = "SIM2ARM_NETWORK"
 BAD_INPUT = 2
+_HARMLESS = ("sim", "hil")  # the graphs in which a stray goal does no damage
 # The module with each graph's function, which has the graph's name.
 _MODULES = {
     "sim": __name__,
@@ -35,6 +38,8 @@ class Options:
     overrides: tuple[str, ...] = ()
     overwrite: bool = False
     gui: bool = False
+    rviz: bool = False
+    click: bool = False
     namespace: str = NAMESPACE
     network: bool = False
 
@@ -79,13 +84,14 @@ class Process:
 
 def processes(graph: str, options: Options) -> list[Process]:
     """The processes of `graph`, in the order in which they start. They stop in reverse."""
-    return list(getattr(import_module(_MODULES[graph]), graph)(options))
+    nodes = getattr(import_module(_MODULES[graph]), graph)(options)
+    return [*_viewers(options, graph), *nodes]
 
 
 def sim(options: Options) -> list[Process]:
     """The policy drives the simulator in real time."""
     return [
-        Process("simulator_node", options.sources | {"gui": options.gui}),
+        Process("simulator_node", options.sources),
         Process("policy_node", options.sources, essential=False),
     ]
 
@@ -94,22 +100,41 @@ def evaluate(options: Options, **evaluator: Any) -> list[Process]:
     """The evaluator, with the given parameters, runs episodes on the policy and the simulator."""
     evaluator |= {"out": options.out, "overwrite": options.overwrite}
     return [
-        *_lockstep(options, options.gui),
+        *_lockstep(options, paced=options.gui or options.rviz),
         Process("evaluator_node", options.sources | evaluator),
     ]
 
 
 def replay(options: Options, case: str) -> list[Process]:
     """One saved episode, exactly as it ran, at the speed of real time."""
-    return [*_lockstep(options, True), Process("replay_node", options.sources | {"case": case})]
+    player = Process("replay_node", options.sources | {"case": case, "watched": options.gui})
+    return [*_viewers(options, "replay"), *_lockstep(options, paced=True), player]
 
 
 def _lockstep(options: Options, paced: bool) -> list[Process]:
     # With `steps`, the simulator waits until it is told to run.
-    lockstep = {"lockstep": True, "steps": 1, "gui": options.gui, "paced": paced}
+    lockstep = {"lockstep": True, "steps": 1, "paced": paced}
     return [
         Process("simulator_node", options.sources | lockstep),
         Process("policy_node", options.sources),
+    ]
+
+
+def _viewers(options: Options, graph: str) -> list[Process]:
+    """A click would spoil a scored episode. It moves a real arm only if the user asked for that,
+    and only from RViz, where it takes a tool to be chosen first."""
+    if options.click and not (options.rviz and graph in (*_HARMLESS, "hardware")):
+        raise InputError("--click (click:=) goes with --rviz (rviz:=), and with no evaluation")
+    viewers = {}
+    if options.gui:
+        require_display("PyBullet's window")
+        viewers["window_node"] = graph in _HARMLESS
+    if options.rviz:
+        rviz_programs()
+        viewers["rviz_node"] = graph in _HARMLESS or options.click
+    return [
+        Process(executable, options.sources | {"clicks": clicks}, essential=False)
+        for executable, clicks in viewers.items()
     ]
 
 

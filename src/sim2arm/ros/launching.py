@@ -13,6 +13,7 @@ from launch_ros.actions import Node
 from sim2arm.errors import RunError
 from sim2arm.ros.graph import NAMESPACE, Options, Process, processes, split_overrides
 from sim2arm.ros.isolation import claim_arm
+from sim2arm.ros.programs import GRACE
 
 _ARGUMENTS = {
     "policy": ("", "a policy.npz; empty for the shipped one"),
@@ -21,11 +22,12 @@ _ARGUMENTS = {
     "out": ("", "the folder to write to; empty for a new one in runs/"),
     "set": ("", "changes to the experiment, such as 'test.delay=0.05 evaluate.episodes=200'"),
     "overwrite": ("false", "replace an earlier run's files"),
-    "gui": ("false", "show the simulated arm in PyBullet's window"),
+    "gui": ("false", "show the arm in PyBullet's window"),
+    "rviz": ("false", "show the arm in RViz"),
+    "click": ("false", "let a click in RViz send a REAL arm to that point"),
     "namespace": (NAMESPACE, "of the nodes and their topics"),
     "network": ("false", "let other computers see the topics"),
 }
-_GRACE = "15"  # s for a node to stop, which may include parking the arm
 
 
 def describe(graph: str) -> Any:
@@ -39,7 +41,7 @@ def describe(graph: str) -> Any:
 
 def _nodes(context: Any, graph: str) -> list[Any]:
     chosen: dict[str, Any] = {name: context.launch_configurations[name] for name in _ARGUMENTS}
-    for name in ("overwrite", "gui", "network"):
+    for name in (name for name, (default, _) in _ARGUMENTS.items() if default == "false"):
         chosen[name] = evaluate_condition_expression(context, [LaunchConfiguration(name)])
     options = Options(overrides=tuple(split_overrides(chosen.pop("set"))), **chosen)
     claim_arm(options.namespace).close()  # before a second policy can reach a running arm
@@ -53,7 +55,7 @@ def _nodes(context: Any, graph: str) -> list[Any]:
             ros_arguments=process.ros_arguments(options.namespace),
             additional_env=options.environment | python,
             output="screen",
-            sigterm_timeout=_GRACE,
+            sigterm_timeout=str(GRACE),
             on_exit=partial(_on_exit, process, endings),
         )
         for process in processes(graph, options)

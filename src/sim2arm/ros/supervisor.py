@@ -1,7 +1,5 @@
 """Running a graph as child processes, where `ros2 launch` is not installed."""
 
-import ctypes
-import os
 import signal
 import subprocess
 import sys
@@ -12,11 +10,10 @@ from importlib import import_module
 from sim2arm.errors import RunError
 from sim2arm.ros.graph import Options, Process
 from sim2arm.ros.isolation import claim_arm
+from sim2arm.ros.programs import start_child, stop_child
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL = 0.02  # s
-_GRACE = 15.0  # s for a node to stop, which may include parking the arm
-_PR_SET_PDEATHSIG = 1
 
 
 def run_graph(processes: Sequence[Process], options: Options) -> int | None:
@@ -29,7 +26,8 @@ def run_graph(processes: Sequence[Process], options: Options) -> int | None:
     running: list[tuple[Process, subprocess.Popen[bytes]]] = []
     try:
         for process in processes:
-            running.append((process, _start(process, options)))
+            child = start_child(command(process, options.namespace), options.environment)
+            running.append((process, child))
         while True:
             time.sleep(_POLL)
             ended = [pair for pair in running if pair[1].poll() is not None]
@@ -47,7 +45,7 @@ def run_graph(processes: Sequence[Process], options: Options) -> int | None:
                     return status
     finally:
         for _, child in reversed(running):
-            _stop(child)
+            stop_child(child)
         for number, handler in previous.items():
             signal.signal(number, handler)
 
@@ -64,24 +62,3 @@ def command(process: Process, namespace: str) -> list[str]:
     """The command line that starts `process` on this Python."""
     module = f"sim2arm.ros.{process.executable}"
     return [sys.executable, "-m", module, "--ros-args", *process.ros_arguments(namespace)]
-
-
-def _start(process: Process, options: Options) -> subprocess.Popen[bytes]:
-    prctl = ctypes.CDLL(None).prctl
-    return subprocess.Popen(
-        command(process, options.namespace),
-        stdin=subprocess.DEVNULL,
-        env=os.environ | options.environment,
-        # No node outlives a launcher that was killed.
-        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
-    )
-
-
-def _stop(child: subprocess.Popen[bytes]) -> None:
-    child.terminate()
-    child.send_signal(signal.SIGCONT)  # a frozen process cannot stop
-    try:
-        child.wait(_GRACE)
-    except subprocess.TimeoutExpired:
-        child.kill()
-        child.wait()

@@ -1,10 +1,7 @@
 """The PyBullet simulator: the independent judge of the fast one."""
 
-import os
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,25 +10,9 @@ import numpy as np
 from sim2arm.arm.dynamics import friction_torque
 from sim2arm.arm.model import Arm
 from sim2arm.arm.parameters import MAX_DELAY
+from sim2arm.sim.bullet_library import pybullet
 from sim2arm.sim.bullet_urdf import GEAR_RATIO, ROTORS, TIP, UrdfEditor
 from sim2arm.sim.simulator import Simulator
-
-
-@contextmanager
-def _without_stderr() -> Iterator[None]:
-    """PyBullet's C code announces its build time on import, past `sys.stderr`."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-
-
-with _without_stderr():
-    import pybullet
 
 _UNLIMITED = 1e12
 
