@@ -1,14 +1,15 @@
-"""The manual's Python examples run, and its tables of settings are complete."""
+"""The manual's Python examples run, and its tables of settings are current."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
-from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 
 
 @pytest.mark.parametrize("page", ["python.md", "simulation.md", "formats.md"])
@@ -19,13 +20,15 @@ def test_the_examples_run(page):
         exec(example.replace("400_000", "8192"), {})
 
 
-@pytest.mark.parametrize("section", ["arm", "task", "gate", "train"])
-def test_every_key_is_documented(section):
-    text = (DOCS / ("training.md" if section == "train" else "configuration.md")).read_text()
-    keys = Experiment.model_fields[section].annotation.model_fields
-    assert [key for key in keys if not re.search(rf"`{key}[`.]", text)] == []
+def test_the_tables_of_keys_are_those_of_the_schema():
+    page = (DOCS / "configuration.md").read_text("utf-8")
+    generated = runpy.run_path(str(DOCS / "generate.py"))["generated"]
+    assert page == generated(page), "run `python docs/generate.py`"
+    sections = set(Experiment.model_fields) - {"randomization", "test"} | {"parameters", "end"}
+    assert set(re.findall(r"<!-- (\w+) -->", page)) == sections
 
 
-def test_every_parameter_is_documented():
-    text = (DOCS / "configuration.md").read_text()
-    assert [name for name in PARAMETERS if f"| `{name}` |" not in text] == []
+def test_every_shipped_experiment_is_listed():
+    page = (DOCS / "configuration.md").read_text("utf-8")
+    names = [path.stem for path in ROOT.glob("config/*.yaml")]
+    assert names and [name for name in names if f"| `{name}` |" not in page] == []
