@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sim2arm.arm.urdf import self_contained
+from sim2arm.arm.urdf_xml import self_contained
 from sim2arm.experiment import Experiment
 from sim2arm.identification.defaults import starting_experiment
 from sim2arm.identification.excitation import Excitation

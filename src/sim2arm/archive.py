@@ -15,6 +15,8 @@ import numpy as np
 from sim2arm.errors import InputError
 
 _HEADER = "header"
+MAX_ARRAYS, MAX_HEADER_BYTES = 10_000, 8_000_000
+_ENTRY = b"PK\1\2"  # begins each entry of a zip file's directory
 
 
 def pack(kind: str, version: int, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
@@ -34,15 +36,19 @@ def unpack(
     """Return the header and arrays of a `kind` of file no newer than `version`."""
     if not content.startswith(b"PK"):
         raise InputError(f"it is not a sim2arm {kind}, which is an .npz file")
+    if content.count(_ENTRY) > MAX_ARRAYS:  # merely opening it would read them all
+        raise InputError(f"it is over the limit of {MAX_ARRAYS:,} arrays")
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if f"{_HEADER}.npy" not in archive.namelist():
                 raise InputError(f"it is not a sim2arm {kind}: it has no header")
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
                 raise InputError(f"it unpacks to more than the limit of {max_bytes:,} bytes")
+            if archive.getinfo(f"{_HEADER}.npy").file_size > MAX_HEADER_BYTES:
+                raise InputError(f"its header is over the limit of {MAX_HEADER_BYTES:,} bytes")
             arrays = {
-                name.removesuffix(".npy"): _read_array(archive.read(name))
-                for name in archive.namelist()
+                member.filename.removesuffix(".npy"): _read_array(_unpacked(archive, member))
+                for member in archive.infolist()
             }
         header = json.loads(arrays.pop(_HEADER).tobytes())
     except InputError:
@@ -72,6 +78,14 @@ def reading(kind: str, path: Path) -> Iterator[None]:
         raise InputError(f"cannot load the {kind} {path}: {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise InputError(f"cannot load the {kind} {path}: it is damaged ({error!r})") from error
+
+
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """No more than the size that it claims. Other methods of compression cannot stop there."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("it is compressed by a method that .npz files do not use")
+    with archive.open(member) as file:
+        return file.read(member.file_size)
 
 
 def _read_array(content: bytes) -> np.ndarray:

@@ -15,6 +15,6 @@ class RunError(RuntimeError):
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the nearest match and the valid names."""
     names = list(valid)
-    nearest = get_close_matches(str(name), names, n=1)
+    nearest = get_close_matches(str(name)[:80], names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"unknown {kind} {name!r}.{hint} Valid: {', '.join(names)}"
+    return f"unknown {kind} {name!r:.80}.{hint} Valid: {', '.join(names)}"

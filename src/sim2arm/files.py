@@ -9,6 +9,8 @@ from sim2arm.errors import InputError
 
 SHARE = Path(__file__).parent / "share"
 """The shipped `urdf`, `config` and `policies` folders."""
+RECORDING = "recording.csv"
+"""The log in the folder of a run on an arm."""
 
 
 def read_limited(path: Path, kind: str, max_bytes: int) -> bytes:

@@ -8,8 +8,8 @@ from generated_arms import generated_urdf
 from sim2arm.arm.dynamics import nominal_body, rigid_body, rigid_torque
 from sim2arm.arm.kinematics import tip_position
 from sim2arm.arm.model import ArmSettings, build_arm
-from sim2arm.arm.urdf import self_contained
 from sim2arm.arm.urdf_writing import urdf_with
+from sim2arm.arm.urdf_xml import self_contained
 from sim2arm.sim.batched import BatchedSimulator
 from sim2arm.sim.bullet import BulletSimulator
 

@@ -13,7 +13,8 @@ import numpy as np
 from pydantic import Field
 
 from sim2arm.arm.parameters import PARAMETER_DTYPE, PARAMETERS
-from sim2arm.arm.urdf import MAX_URDF_BYTES, Link, Robot, parse_urdf
+from sim2arm.arm.urdf import Link, Robot, parse_urdf
+from sim2arm.arm.urdf_xml import MAX_URDF_BYTES
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.settings import Positive, Settings
 

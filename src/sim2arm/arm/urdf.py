@@ -2,19 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-from xml.parsers import expat
 
 import numpy as np
 
+from sim2arm.arm.urdf_xml import by_name, parse_xml
 from sim2arm.errors import InputError
-from sim2arm.files import read_limited
 
-MAX_URDF_BYTES = 2_000_000
 MAX_LINKS = 100  # PyBullet holds at most 128 links a body
-MAX_DEPTH = 32
 JOINT_DYNAMICS = ("damping", "friction", "load_friction", "rotor_inertia")
 """The attributes of a joint's <dynamics>. The last two are ours, and other tools ignore them."""
 
@@ -56,24 +51,14 @@ class Robot:
     joints: list[Joint]
 
 
-def read_urdf(path: Path) -> str:
-    """Return the URDF at `path` as XML that refers to no other file."""
-    return self_contained(read_limited(path, "URDF", MAX_URDF_BYTES))
-
-
-def is_xacro(content: bytes) -> bool:
-    """Whether the XML has macros or expressions that xacro must expand first."""
-    return _needs_xacro(_parse_xml(content))
-
-
 def parse_urdf(description: str) -> Robot:
     """Parse XML from `read_urdf`."""
-    robot = _parse_xml(description)
-    elements = _by_name(robot, "link")
+    robot = parse_xml(description)
+    elements = by_name(robot, "link")
     if len(elements) > MAX_LINKS:
         raise InputError(f"the URDF has {len(elements)} links; the limit is {MAX_LINKS}")
     parent_joints: dict[str, Element] = {}
-    for name, joint in _by_name(robot, "joint").items():
+    for name, joint in by_name(robot, "joint").items():
         for end in ("parent", "child"):
             if _end(joint, end) not in elements:
                 raise InputError(f"joint {name!r}: its {end} link {_end(joint, end)!r} is missing")
@@ -99,71 +84,6 @@ def parse_urdf(description: str) -> Robot:
     if len(placed) != len(elements):
         raise InputError("the URDF's joints form a loop")
     return Robot(roots[0], {link.name: link for link in placed}, joints)
-
-
-def _parse_xml(content: bytes | str) -> Element:
-    # Without namespaces, as ROS and the simulators read it: many files use undeclared prefixes.
-    parser, builder = expat.ParserCreate(), ElementTree.TreeBuilder()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler = builder.data
-    try:
-        parser.Parse(content.lstrip(), True)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise InputError(f"the URDF is not valid XML: {error}") from error
-    robot = builder.close()
-    prefix = robot.tag[: robot.tag.rfind(":") + 1]
-    level = [robot]
-    for _ in range(MAX_DEPTH):
-        for element in level:
-            element.tag = element.tag.removeprefix(prefix)
-        level = [child for element in level for child in element]
-    if level:
-        raise InputError(f"the URDF is nested more than {MAX_DEPTH} levels deep")
-    if robot.tag != "robot":
-        raise InputError(f"a URDF starts with <robot>, and this file starts with <{robot.tag}>")
-    return robot
-
-
-def _needs_xacro(robot: Element) -> bool:
-    texts = (text for part in robot.iterfind("joint//*") for text in part.attrib.values())
-    return any(part.tag.startswith("xacro:") for part in robot.iter()) or any(
-        "${" in text for text in texts
-    )
-
-
-def self_contained(content: bytes) -> str:
-    """The URDF's links, joints and plain shapes, without meshes or other tools' extensions."""
-    robot = _parse_xml(content)
-    if _needs_xacro(robot):
-        # Expanding it evaluates expressions, which loading an experiment must never do.
-        raise InputError("the URDF is a xacro file: `sim2arm init` expands it")
-    robot[:] = [element for element in robot if element.tag in ("link", "joint", "material")]
-    for parent in list(robot.iter()):
-        parent.attrib = {k: v for k, v in parent.items() if ":" not in k and k != "xmlns"}
-        parent[:] = [
-            child
-            for child in parent
-            if ":" not in child.tag
-            and child.tag not in ("collision", "texture")
-            and child.find("geometry/mesh") is None
-        ]
-    # Drake's URDFs weld their base to a `world` link that they never declare.
-    world = "[@link='world']"
-    if robot.find(f"joint/parent{world}") is not None and "world" not in _by_name(robot, "link"):
-        robot.insert(0, Element("link", name="world"))
-    ElementTree.indent(robot)
-    return ElementTree.tostring(robot, encoding="unicode")
-
-
-def _by_name(robot: Element, tag: str) -> dict[str, Element]:
-    elements: dict[str, Element] = {}
-    for element in robot.findall(tag):
-        name = element.get("name")
-        if not name:
-            raise InputError(f"the URDF has a <{tag}> without a name")
-        if elements.setdefault(name, element) is not element:
-            raise InputError(f"the URDF has two {tag}s named {name!r}")
-    return elements
 
 
 def _end(joint: Element, end: str) -> str:

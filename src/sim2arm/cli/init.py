@@ -36,14 +36,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from sim2arm.experiment import Experiment
-    from sim2arm.experiment.writing import EXPERIMENT_FILE, URDF_FILE, experiment_text
-    from sim2arm.identification.defaults import starting_experiment
-    from sim2arm.identification.importing import describe_arm, import_urdf
-    from sim2arm.settings import validate
+    from sim2arm.arm.xacro_file import import_urdf
 
     source = arguments.urdf
     urdf = import_urdf(source, arguments.xacro_arg)
+
+    from sim2arm.experiment import Experiment
+    from sim2arm.experiment.writing import EXPERIMENT_FILE, URDF_FILE, experiment_text
+    from sim2arm.identification.defaults import starting_experiment
+    from sim2arm.identification.importing import describe_arm
+    from sim2arm.settings import validate
+
     limits = arguments.torque_limit, arguments.speed_limit
     tree = starting_experiment(describe_arm(urdf, arguments.tip, arguments.tip_offset, *limits))
     experiment = validate(Experiment, tree, source)

@@ -16,7 +16,7 @@ from sim2arm.cli.arm_options import (
 from sim2arm.cli.next_step import as_options, command_line, print_next
 from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError, RunError
-from sim2arm.files import unused
+from sim2arm.files import RECORDING, unused
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,7 +35,6 @@ def run(arguments: Namespace) -> int:
     from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session
     from sim2arm.hardware.envelope import Miswired
-    from sim2arm.hardware.recorder import RECORDING
     from sim2arm.identification.excitation import DEFAULT_DURATION, Excitation
 
     source, overrides = arm_sources(arguments)

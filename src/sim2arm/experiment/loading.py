@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sim2arm.arm.urdf import read_urdf
+from sim2arm.arm.urdf_xml import read_urdf
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment.schema import Experiment
 from sim2arm.experiment.trees import Tree, assign, parse_override

@@ -5,12 +5,13 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.reader import ReaderError
 
 from sim2arm.errors import InputError
 
 MAX_YAML_BYTES = 64_000
 MAX_DEPTH = 12
-MAX_ALIASES = 24  # aliases of aliases multiply, so a few can unpack to millions of values
+MAX_VALUES = 10_000
 
 
 def parse_yaml(text: bytes | str, source: object) -> Any:
@@ -22,7 +23,12 @@ def parse_yaml(text: bytes | str, source: object) -> Any:
         raise
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem:.200}") from error
+        cause = f"{error.problem!s:.200}"
+        if error.problem_mark and "\N{NO-BREAK SPACE}" in getattr(error.problem_mark, "buffer", ""):
+            cause += ". It has a no-break space, as from a web page: type a plain one"
+        raise InputError(f"{source}{line}: not valid YAML: {cause}") from error
+    except ReaderError as error:
+        raise InputError(f"{source} is not text in UTF-8: save it as that ({error})") from error
     except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from error
 
@@ -33,13 +39,22 @@ def plain_key(key: object) -> str:
 
 
 def _check_limits(text: bytes | str, source: object) -> None:
-    depth = aliases = 0
+    """Count the values as they will be once aliases, which multiply, are written out."""
+    count, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
     for event in YAML(typ="safe", pure=True).parse(text):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        aliases += isinstance(event, AliasEvent)
-        _check_depth(depth, source)
-        if aliases > MAX_ALIASES:
-            raise InputError(f"{source} uses more than {MAX_ALIASES} aliases")
+        if isinstance(event, CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor has no end
+        elif isinstance(event, CollectionEndEvent):
+            anchor, first = opened.pop()
+            sizes[anchor] = count - first
+            continue
+        count += sizes.get(event.anchor, 1) if isinstance(event, AliasEvent) else 1
+        _check_depth(len(opened), source)
+        if count > MAX_VALUES:
+            raise InputError(
+                f"{source} is over the limit of {MAX_VALUES:,} values, with its aliases written out"
+            )
 
 
 def _check_depth(depth: int, source: object) -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sim2arm.files import RECORDING
 from sim2arm.hardware.link import State
 
-RECORDING, EVENTS = RECORDED_FILES = ("recording.csv", "events.csv")
+RECORDED_FILES = (RECORDING, "events.csv")
 _COLUMNS = ("time", "pos1", "pos2", "vel1", "vel2", "tau1", "tau2", "request1", "request2", "mode")
 _FLUSH = 0.05  # s: the most that a killed process loses
 _FLUSHES_A_SYNC = 20  # and a power cut loses about a second

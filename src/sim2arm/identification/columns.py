@@ -23,7 +23,11 @@ _NAMES = {
     "vel": "vel velocity dq qd qdot speed omega velmeas velmeasured velocitymeasured",
     "tau": "tau torque u taumeas taumeasured torquemeasured effort taucon taucmd torquecommand",
 }
+_LONGEST_NAME = 200
 _MEASURED = re.compile("meas|effort|current", re.IGNORECASE)
+_UNIT_ENDING = re.compile(
+    "[_ /]({})$".format("|".join(u.replace("/", "[_/]") for each in _UNITS.values() for u in each))
+)
 _BRACKETS = re.compile(r"[(\[]([^\d)\]][^)\]]*)[)\]]")
 
 
@@ -120,14 +124,11 @@ def _plain_unit(text: str) -> str:
 
 def _split(name: str, joint_names: Sequence[str]) -> tuple[str, str, str]:
     """A name such as `Elbow position [deg]` or `vel_2_rpm`, as its word, joint and unit."""
-    text, unit, joint = name.lower(), "", ""
+    text, unit, joint = name[-_LONGEST_NAME:].lower(), "", ""
     if bracket := _BRACKETS.search(text):
         text, unit = _BRACKETS.sub("", text), _plain_unit(bracket[1])
-    else:
-        for known in sorted(set().union(*_UNITS.values()), key=len, reverse=True):
-            if ending := re.search(rf"[_ /]{known.replace('/', '[_/]')}$", text):
-                text, unit = text[: ending.start()], known
-                break
+    elif ending := _UNIT_ENDING.search(text):
+        text, unit = text[: ending.start()], ending[1].replace("_", "/")
     for number, joint_name in sorted(enumerate(joint_names, 1), key=lambda pair: -len(pair[1])):
         text, count = re.subn(rf"(?<![a-z]){re.escape(joint_name.lower())}(?![a-z\d])", "", text)
         joint = f"named{number}" if count else joint

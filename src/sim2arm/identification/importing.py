@@ -1,24 +1,14 @@
-"""A user's URDF or xacro file as the `arm` section of an experiment."""
+"""A user's URDF as the `arm` section of an experiment."""
 
 import math
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sim2arm.arm.model import carried_links, check_planar, find_tip
-from sim2arm.arm.urdf import MAX_URDF_BYTES, Robot, is_xacro, parse_urdf, self_contained
+from sim2arm.arm.urdf import Robot, parse_urdf
 from sim2arm.errors import InputError, unknown_name
-from sim2arm.files import read_limited
-
-
-def import_urdf(path: Path, xacro_arguments: Iterable[str] = ()) -> str:
-    """Return self-contained URDF. A xacro file is expanded with arguments like `name:=value`."""
-    content = read_limited(path, "URDF", MAX_URDF_BYTES)
-    if path.suffix.lower() == ".xacro" or is_xacro(content):
-        content = _expand(path, xacro_arguments)
-    return self_contained(content)
 
 
 def describe_arm(
@@ -60,24 +50,3 @@ def _ask_for_tip(robot: Robot) -> str:
     if others:
         question += f", or --tip LINK ({', '.join(link.name for link in others)})"
     return question + "."
-
-
-def _expand(path: Path, arguments: Iterable[str]) -> bytes:
-    import xacro
-
-    mappings = {}
-    for argument in arguments:
-        name, separator, value = argument.partition("=")
-        if not separator:
-            raise InputError(f"--xacro-arg {argument}: write it as name:=value")
-        mappings[name.removesuffix(":")] = value
-    try:
-        content = xacro.process_file(str(path), mappings=mappings).toxml().encode()
-    except Exception as error:  # an expression in the file can raise anything
-        raise InputError(
-            f"xacro cannot expand {path}: {error}\n  Give its arguments with --xacro-arg "
-            "name:=value. $(find ...) needs the package's workspace to be sourced."
-        ) from error
-    if len(content) > MAX_URDF_BYTES:
-        raise InputError(f"{path} expands to more than the limit of {MAX_URDF_BYTES:,} bytes")
-    return content

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
+from sim2arm.files import RECORDING
 from sim2arm.identification.columns import LogFormat
-from sim2arm.identification.log import MAX_ROWS, Log, tidy
-
-RECORDING_FILE = "recording.csv"
+from sim2arm.identification.log import MAX_ROWS, Log, Table, tidy
+from sim2arm.identification.log_header import find_layout
 
 
 def read_logs(sources: Iterable[str], arm: Arm, form: LogFormat | None = None) -> list[Log]:
@@ -25,17 +25,25 @@ def read_logs(sources: Iterable[str], arm: Arm, form: LogFormat | None = None) -
 def read_log(source: str | PathLike[str], arm: Arm, form: LogFormat | None = None) -> Log:
     """Read a CSV file, a ROS 2 bag's folder or file, or the folder that `record` wrote."""
     path, form = Path(source), form or LogFormat()
-    if (path / RECORDING_FILE).is_file():
-        path /= RECORDING_FILE
-    if not path.exists():
+    if (path / RECORDING).is_file():
+        path /= RECORDING
+    if not (path.is_file() or path.is_dir()):
         raise InputError(f"cannot read the log {path}: there is no such file")
     if path.is_dir() and not (path / "metadata.yaml").is_file():
         raise InputError(f"{path} is neither a bag nor a recording: name the logs inside it")
     try:
-        if path.is_dir() or path.suffix.lower() in (".mcap", ".db3"):
-            from sim2arm.identification.log_bag import read_bag as read
-        else:
-            from sim2arm.identification.log_csv import read_csv as read
-        return tidy(str(source), read(path, arm.joint_names, form), arm)
+        return tidy(str(source), _read_table(path, arm, form), arm)
     except OSError as error:
-        raise InputError(f"cannot read the log {path}: {error.strerror}") from error
+        raise InputError(f"cannot read the log {path}: {error.strerror or error}") from error
+
+
+def _read_table(path: Path, arm: Arm, form: LogFormat) -> Table:
+    """Each reader's library is slow to import, so it comes only once it is needed."""
+    if path.is_dir() or path.suffix.lower() in (".mcap", ".db3"):
+        from sim2arm.identification.log_bag import read_bag
+
+        return read_bag(path, arm.joint_names, form)
+    layout = find_layout(path, arm.joint_names, form)
+    from sim2arm.identification.log_csv import read_csv
+
+    return read_csv(path, layout)
