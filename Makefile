@@ -1,17 +1,25 @@
 # Each target sets up what it needs in .venv.
 .PHONY: demo test lint
-VENV := .venv
+# WHEELS=kilted takes Kilted's wheels in place of Jazzy's, into a venv of their own.
+WHEELS_SUFFIX := $(addprefix -,$(filter-out jazzy,$(WHEELS)))
+VENV := .venv$(WHEELS_SUFFIX)
+ifneq ($(filter-out jazzy kilted,$(WHEELS)),)
+$(error WHEELS must be jazzy or kilted, not $(WHEELS))
+endif
 
 # The user's ROS 2, sourced or not; on a machine with none, rclpy comes from wheels.
 ROS_SETUP := $(if $(ROS_DISTRO),,$(lastword $(sort $(wildcard /opt/ros/*/setup.sh))))
 ifneq ($(ROS_DISTRO)$(ROS_SETUP),)
 PYTHON ?= $(if $(CONDA_PREFIX),python3,/usr/bin/python3)
 VENV_OPTIONS := --system-site-packages
+ifdef WHEELS
+$(error WHEELS is for a machine without ROS, and this one has it)
+endif
 else
 PYTHON ?= python3
-ROS_EXTRA := ,ros-wheels
+ROS_EXTRA := ,ros-wheels$(WHEELS_SUFFIX)
 endif
-RUN := $(if $(ROS_SETUP),. $(ROS_SETUP) && )PATH="$$PWD/$(VENV)/bin:$$PATH"
+RUN := $(if $(ROS_SETUP),. $(ROS_SETUP) && )PATH="$$(cd $(VENV) && pwd)/bin:$$PATH"
 INSTALL := $(VENV)/bin/python -m pip install --disable-pip-version-check
 # PyPI's torch for Linux brings several GB of CUDA libraries, which training does not use.
 CPU_TORCH := torch==2.13.0+cpu
