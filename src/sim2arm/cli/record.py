@@ -35,6 +35,8 @@ def run(arguments: Namespace) -> int:
     from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session
     from sim2arm.hardware.envelope import Miswired
+    from sim2arm.hardware.findings import DELAY_ROOM
+    from sim2arm.hardware.station import Mode
     from sim2arm.identification.excitation import DEFAULT_DURATION, Excitation
 
     source, overrides = arm_sources(arguments)
@@ -50,6 +52,8 @@ def run(arguments: Namespace) -> int:
     with progress_bar("recording") as show:
 
         def swing(state: State) -> np.ndarray:
+            if station.mode is Mode.ARMED and station.findings:  # the first call
+                excite.allow_for(station.findings.delay + DELAY_ROOM)
             show(excite.elapsed / excite.duration)
             return excite(state.time, state.position, state.velocity)
 

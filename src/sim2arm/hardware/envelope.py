@@ -94,6 +94,11 @@ class Envelope:
         """The nominal mass matrix (2, 2), in kg m^2."""
         return inertia_at(self.body, position)
 
+    def mobility(self, position: np.ndarray, duration: float) -> np.ndarray:
+        """The nominal accelerations (2, 2) for 1 N m, once damping has acted for `duration` s."""
+        damping = np.diag(self.arm.nominal["damping"])
+        return np.linalg.inv(self.inertia(position) + duration * damping)
+
     def weight(self, position: np.ndarray) -> np.ndarray:
         """The torque that holds the nominal arm up, in N m."""
         return holding_torque(self.body, position) if self.hangs else np.zeros_like(position)

@@ -1,5 +1,6 @@
 """What preflight's pulses show: faults in the wiring, or a healthy arm's figures."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,9 +13,11 @@ BUILT_IN_GRAVITY = (
     "the arm has built-in gravity compensation. Switch that off, or set arm.gravity=[0,0,0] and "
     "train again"
 )
+DELAY_ROOM = 0.01  # s by which a measured delay may be off: damping hides some of it
 _SCALE_ROOM = 1.2  # times, either way, that the velocity may differ from the change in angle
 _WEAK_COUPLING = 0.25  # M12 over the lesser of M11 and M22, below which its sign cannot be measured
 _SAME, _SWAP, _FLIP = np.eye(2), np.eye(2)[::-1], np.diag([1.0, -1.0])
+_DAMPED = (0.0, 0.03)  # s: the fit cannot tell inertia from damping that acts within its window
 _OBVIOUS = 0.5  # a miswiring must fit the motion twice as closely as the right wiring
 
 
@@ -64,9 +67,8 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
     (m11, m12), (_, m22) = envelope.inertia(fit.pose)
     coupled = abs(m12) > _WEAK_COUPLING * np.sqrt(m11 * m22)  # else `measure` finds a flip
     distances = []
-    for (reading, cause), (command, other) in product(readings, commands):
-        inertia = envelope.inertia(reading.T @ fit.pose)
-        expected = reading @ np.linalg.inv(inertia) @ reading.T @ command
+    for (reading, cause), (command, other), lag in product(readings, commands, _DAMPED):
+        expected = reading @ envelope.mobility(reading.T @ fit.pose, lag) @ reading.T @ command
         handicap = 1 / _OBVIOUS ** (bool(cause) + bool(other))
         named = other or (cause if coupled or cause is not flipped else None)
         distances.append((handicap * _distance(expected, fit.mobility), named))
@@ -89,6 +91,12 @@ def measure(envelope: Envelope, fit: PulseFit, rate: float) -> Findings:
         if measured[joint, joint] <= 0:
             raise Fault(f"preflight: {name} barely moves. Place it clear of its stops and supports")
         _check_velocity(envelope, fit, joint)
+    # Damping can make the two joints answer the first pulses alike.
+    balance, swapped = measured[0, 0] / measured[1, 1], envelope.inertia(fit.pose[::-1])
+    if _apart(balance, swapped[1, 1] / swapped[0, 0]) < _OBVIOUS * _apart(
+        balance, nominal[0, 0] / nominal[1, 1]
+    ):
+        raise _swapped(envelope)
     # Friction can hide the push of one link on the other from the first, gentler pulses.
     lighter = nominal.diagonal().argmin()
     if coupled and measured[lighter, 1 - lighter] / nominal[0, 1] < 0:
@@ -154,6 +162,10 @@ def _check_velocity(envelope: Envelope, fit: PulseFit, joint: int) -> None:
 def _coupling(envelope: Envelope, pose: np.ndarray) -> float:
     (m11, m12), (_, m22) = envelope.inertia(pose)
     return float(abs(m12) / min(m11, m22))
+
+
+def _apart(ratio: float, other: float) -> float:
+    return abs(math.log(ratio / other))
 
 
 def _distance(expected: np.ndarray, measured: np.ndarray) -> float:

@@ -101,7 +101,7 @@ class Guard:
         cause = f"{name} reads {angle:.2f} rad, outside its position limits [{low:.2f}, {high:.2f}]"
         change = -math.tau * round((angle - (low + high) / 2) / math.tau)
         if not (change and low <= angle + change <= high):
-            return Fault(f"{cause}. Check the motor's zero, hardware.offset and hardware.sign")
+            return Fault(f"{cause}. Check its zero and sign, and the order of the joints")
         offset = np.add(self.envelope.settings.offset, change * (np.arange(2) == joint))
         remedy = "hardware.offset=[{:.8g},{:.8g}]".format(*offset)
         return Miswired(

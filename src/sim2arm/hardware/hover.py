@@ -74,12 +74,13 @@ class Hover:
             if rise[joint] > self._threshold[joint] and share < 0.5:
                 raise Fault(
                     f"preflight: {name} rose under {share:.0%} of its weight. Unless a sign is "
-                    f"flipped or the joints are swapped, {BUILT_IN_GRAVITY}"
+                    f"flipped (hardware.sign) or the joints are swapped, {BUILT_IN_GRAVITY}"
                 )
             if rise[joint] > self._threshold[joint]:
                 self._risen[joint], self._share[joint] = True, share - _OVERSHOOT
             elif share > self._most[joint] or rise[joint] < -4 * self._threshold[joint]:
                 raise Fault(
                     f"preflight: {name} does not rise under {share:.0%} of its weight. A sign is "
-                    f"flipped, the joints are swapped, or it is blocked or overloaded"
+                    f"flipped (hardware.sign), the joints are swapped, or it is blocked or "
+                    f"overloaded"
                 )

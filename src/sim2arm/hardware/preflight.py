@@ -23,16 +23,17 @@ from sim2arm.hardware.pulse_fit import PulseFit
 
 TORQUE_SHARE = 0.3  # of the peak limit, beside the support against gravity
 _WARNING, _SETTLE_TIME, _MOVE_TIME, _PAUSE = 0.5, 1.0, 1.5, 0.08  # s
-_NUDGE, _WIDTH, _SLOW = (
-    0.08,
-    0.14,
-    0.3,
-)  # s: how long a nudge's pulse lasts, a swing's, and the longest
+_NUDGE, _WIDTH, _SLOW = 0.08, 0.14, 0.3  # s of a pulse: a nudge's, a swing's, and the longest
 _SWING, _LEAN, _STRAY = 0.07, 0.35, 0.5  # rad: a burst's aim, a lean's, and what ends the test
 _NOISY = 0.05  # rad/s of noise in the velocity, above which one swing is too few
 _RESTLESS, _STIRRED = 0.1, 0.004  # rad
 _PACE = 4.0  # rad/s: an arm with a lower speed limit gets smaller and slower swings
-_MAX_BURSTS = 12  # of a kind
+_MAX_NUDGES, _MAX_SWINGS = 20, 12
+_STEP, _LEAST_GROWTH = (
+    2.0,
+    1.3,
+)  # aims that a nudge may add to the last, unless it grows this little
+_CERTAIN = 0.9  # of the motion explained
 _OUT_AND_BACK = (1.0, -1.0, -1.0, 1.0)
 
 
@@ -109,12 +110,20 @@ class Preflight:
         self._home = np.array(self._states[0][1:3])
 
     def _test_wiring(self) -> Generator[np.ndarray, None, tuple[PulseFit, np.ndarray]]:
-        enough = np.zeros(2)
-        for joint in (0, 1):
-            enough[joint] = yield from self._nudge(joint)
-        fit = self._fit()
-        yield from self._hold(np.zeros(2), 0.0)
-        check_wiring(self._envelope, fit)
+        """Pulses that barely overcome friction can look miswired, so they get a second try."""
+        gentle = 0.5 * self._aim * self._envelope.least_inertia / (_NUDGE * self._slower) ** 2
+        enough = np.minimum(gentle, self._cap)  # as if each motor drove the lightest link
+        for aim in (self._aim, 2 * self._aim):
+            for joint in (0, 1):
+                enough[joint] = yield from self._nudge(joint, enough[joint], aim)
+            fit = self._fit()
+            yield from self._hold(np.zeros(2), 0.0)
+            try:
+                check_wiring(self._envelope, fit)
+                break
+            except Fault:
+                if aim > self._aim or fit.explained > _CERTAIN:
+                    raise
         return fit, enough
 
     def _move(self, fit: PulseFit, turn: np.ndarray, duration: float) -> Iterator[np.ndarray]:
@@ -145,19 +154,23 @@ class Preflight:
             name = self._envelope.names[0]
             raise Fault(f"preflight: {name} does not feel its weight, so {BUILT_IN_GRAVITY}")
 
-    def _nudge(self, joint: int) -> Generator[np.ndarray, None, float]:
-        """Pulse one motor, at first as gently as if it drove the lightest link.
+    def _nudge(self, joint: int, torque: float, aim: float) -> Generator[np.ndarray, None, float]:
+        """Pulse one motor, from `torque` up, until the arm moves by about `aim` rad.
 
         Returns the torque in N m that was enough to move the arm.
         """
         cap, width = self._cap[joint], _NUDGE * self._slower
-        torque = min(0.5 * self._aim * self._envelope.least_inertia / width**2, cap)
-        for _ in range(_MAX_BURSTS):
+        # Once friction lets go, all further torque moves the arm, so it may grow only in steps.
+        step = _STEP * self._aim / width**2 / abs(self._envelope.mobility(self._home, width / 2))
+        step = step[:, joint].min()
+        yield from self._calm(width)
+        for _ in range(_MAX_NUDGES):
             push = torque * self._direction * (np.arange(2) == joint)
             travel = (yield from self._burst(np.outer(_OUT_AND_BACK, push), width)).max()
-            if travel > 0.5 * self._aim or width > 2 * _WIDTH * self._slower:
+            if travel > 0.5 * aim or width > 2 * _WIDTH * self._slower:
                 break
-            growth = 0.8 * self._aim / max(travel, 0.3 * self._aim)
+            growth = 0.8 * aim / max(travel, 0.3 * aim)
+            growth = min(growth, max(1 + step / torque, _LEAST_GROWTH))
             width *= np.sqrt(max(growth * torque / cap, 1.0))
             torque = min(growth * torque, cap)
         if travel < 2 * _STIRRED:
@@ -168,6 +181,12 @@ class Preflight:
             )
         return torque
 
+    def _calm(self, width: float) -> Iterator[np.ndarray]:
+        """Let the last burst's swinging die down, lest it pass for the next one's effect."""
+        end = self._driver.now() + _SETTLE_TIME
+        while self._drift.max() * 4 * width > self._aim and self._driver.now() < end:
+            yield from self._burst(np.zeros((1, 2)), _PAUSE)
+
     def _swing(self, fit: PulseFit, enough: np.ndarray) -> Iterator[np.ndarray]:
         """Swing the first joint once and the second twice: this shows the whole arm's mass."""
         inertia = self._envelope.inertia(self._home)
@@ -177,7 +196,7 @@ class Preflight:
         lighter = abs(fit.mobility).sum() / abs(np.linalg.inv(inertia)).sum()
         size, boost = 1.5 / max(1.3 * lighter, 1.0), np.zeros(2)
         wanted = min((self._envelope.most["velocity_noise"].max() / _NOISY) ** 2, 3.0)  # swings
-        for _ in range(_MAX_BURSTS):
+        for _ in range(_MAX_SWINGS):
             strength = min(size, strongest)
             width = min(_WIDTH * self._slower * np.sqrt(size / strength), _SLOW)
             travel = yield from self._burst(strength * shape + boost * signs, width / 2)

@@ -62,10 +62,14 @@ class Excitation:
         self._acceleration = np.minimum(_TORQUE_SHARE / loads.max(axis=0), _MAX_ACCELERATION)
         self._choose_tones(np.random.default_rng(seed), swing)
         late = experiment.training_domain.high
-        lateness = self.period + late["delay"] + late["sensor_delay"] + late["motor_lag"].max()
-        self._lateness = max(float(lateness), _MIN_LATENESS)
+        self._inertia, self._lateness = np.array([m11, m22]), _MIN_LATENESS
+        self.allow_for(float(late["delay"] + late["sensor_delay"] + late["motor_lag"].max()))
+
+    def allow_for(self, delay: float) -> None:
+        """Loosen the loop, if it must be, to stay stable with this `delay` in s. It starts anew."""
+        self._lateness = max(self._lateness, self.period + delay)
         self._bandwidth = _LOOP_GAIN / self._lateness
-        self._usual_torque = 0.3 * np.array([m11, m22]) * self._bandwidth**2
+        self._usual_torque = 0.3 * self._inertia * self._bandwidth**2
         self.reset()
 
     def reset(self) -> None:
