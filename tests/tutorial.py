@@ -54,7 +54,7 @@ def second_terminal(words, folder):
     with log.open("w") as file, _start(words, folder, stdout=file) as child:
         try:
             deadline = time.monotonic() + _PATIENCE
-            while "Emulating" not in (output := log.read_text()):
+            while "\nEmulating" not in (output := log.read_text()):
                 assert child.poll() is None and time.monotonic() < deadline, output
                 time.sleep(0.05)
             yield output
