@@ -1,6 +1,16 @@
-# The vertical arm picks up an object of unknown mass, and sets it down elsewhere: docs/pick-and-place.md.
+# The vertical arm picks up an object of unknown mass, and sets it down elsewhere.
+# See docs/pick-and-place.md.
 extends: vertical_arm
 
 task:
   kind: pick_and_place     # `payload`, 0 to 0.3 kg, is now the object's mass
   steps: 300               # for each of the two moves
+
+randomization:
+  delay: {uniform: [0, 0.03]}  # s: room for a slow link
+
+test:
+  delay: 0.033
+
+train:
+  reward: {limits: 4}      # or the elbow comes near its speed limit on the longest moves

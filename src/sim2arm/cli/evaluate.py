@@ -3,12 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.next_step import print_next
+from sim2arm.cli.next_step import as_options, print_next
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
 from sim2arm.cli.up import add_namespace, graph_options
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
+
+_DEPLOYED = ("arm", "task", "hardware")  # the sections whose changes matter on the arm
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -63,7 +65,10 @@ def run(arguments: Namespace) -> int:
     if result.passed and arguments.policy:
         is_beside = Path(arguments.policy).resolve() == (out / "policy.npz").resolve()
         files = [out] if is_beside else [arguments.policy, "--report", out / "report.json"]
-        print_next("deploy", *files, "--goals", 20)
+        if arguments.experiment:
+            files += ["--experiment", arguments.experiment]
+        kept = [each for each in arguments.overrides if each.lower().startswith(_DEPLOYED)]
+        print_next("deploy", *files, *as_options(kept), "--goals", 20)
     return 0 if result.passed else 1
 
 

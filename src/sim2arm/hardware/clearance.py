@@ -55,6 +55,15 @@ def check_fit(policy: Policy, experiment: Experiment) -> None:
         )
 
 
+def check_task(cleared: Experiment, experiment: Experiment) -> None:
+    """Refuse to pick and place on a report that has never seen the arm let go of a load."""
+    if experiment.reach.carries and not cleared.reach.carries:
+        raise InputError(
+            "the report passed the policy for reaching only: evaluate it with "
+            "--set task.kind=pick_and_place"
+        )
+
+
 def outside_ranges(findings: Findings, experiment: Experiment) -> list[str]:
     """Each figure that is clearly outside the experiment's training and test ranges."""
     arm, problems = experiment.nominal_arm, []
@@ -74,6 +83,8 @@ def outside_ranges(findings: Findings, experiment: Experiment) -> list[str]:
         )
     random = np.random.default_rng(0)
     draws = np.concatenate([domain.sample(random, _DRAWS) for domain in domains])
+    if experiment.reach.carries:
+        draws["payload"][::2] = 0.0  # the gripper may be empty
     inertias = inertia_at(rigid_body(arm, draws), findings.position).diagonal()
     inertias = inertias / np.maximum(draws["motor_gain"], 1e-9)
     for name, value, drawn in zip(arm.joint_names, findings.inertia, inertias.T, strict=True):

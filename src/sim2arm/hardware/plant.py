@@ -52,7 +52,12 @@ class Plant:
         self._acting = np.zeros((2, 2))  # the torque, then the damping, of each joint
         self._last: Reading | None = None
         start = settings.emulator.start or _resting_pose(experiment)
-        simulator.reset(self._without_delay(), np.array([start]), settings.emulator.seed)
+        simulator.reset(
+            self._without_delay(),
+            np.array([start]),
+            settings.emulator.seed,
+            gripping=not experiment.reach.carries,
+        )
         self._body = rigid_body(simulator.arm, self.parameters[0])
         self.set_faults(settings.emulator.faults)
 

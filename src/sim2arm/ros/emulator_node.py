@@ -14,6 +14,7 @@ from sim2arm.errors import InputError
 from sim2arm.hardware.emulated_bus import EmulatedBus
 from sim2arm.hardware.plant import make_plant
 from sim2arm.ros import messages
+from sim2arm.ros.gripper import follow_gripper
 from sim2arm.ros.main import run_node
 from sim2arm.ros.messages import Taken, set_time
 from sim2arm.ros.node import OK, WARN, BaseNode
@@ -54,6 +55,8 @@ class EmulatorNode(BaseNode):
             self.listen(Float64MultiArray, topics.commands, self._on_commands, messages.PUBLISH)
         else:
             raise InputError(f"the emulator has no motors for hardware.driver={settings.driver}")
+        if experiment.reach.carries:
+            follow_gripper(self, self._grip)
         self._due = self._commanded_at = time.monotonic()
         self._origin = self._due - plant.time
 
@@ -114,6 +117,10 @@ class EmulatorNode(BaseNode):
         for message, _ in taken:
             if len(message.data) == 2 and math.isfinite(sum(message.data)):
                 self._plant.command(message.data)
+
+    def _grip(self, closed: bool) -> None:
+        self._catch_up()
+        self._plant.simulator.grip(closed)
 
     def _on_motor_command(self, acting: np.ndarray) -> None:
         self._commanded_at = time.monotonic()

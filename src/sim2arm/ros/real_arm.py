@@ -5,7 +5,7 @@ It never resets the arm or sends it torque, and enables it only if it is told to
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,15 +17,16 @@ from sensor_msgs.msg import JointState
 
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError, RunError
-from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.episodes import draw_episodes, points_of
 from sim2arm.evaluation.real_gap import Attempt, Session
 from sim2arm.experiment import Experiment
 from sim2arm.ros import messages
 from sim2arm.ros.arm_requests import ask_arm
 from sim2arm.ros.client_node import ClientNode
 from sim2arm.ros.goal_client import GoalClient
+from sim2arm.ros.gripper import GRIPPER_JOINT
 from sim2arm.ros.messages import JointReader, Taken
-from sim2arm.tasks.scoring import Trace
+from sim2arm.tasks.scoring import measure
 
 _MAX_GOALS = 10_000
 _MAX_RATE = 2000  # Hz of a topic, which sizes its buffer
@@ -52,13 +53,12 @@ class RealArm:
         self._torques: Samples = deque(maxlen=size)
         self._tips: Samples = deque(maxlen=size)
         self._enabled, self._status = False, ""
-        node.listen(
-            JointState,
-            messages.JOINT_STATES,
-            self._keep(self._states, "position", "velocity"),
-            _QOS,
-        )
-        node.listen(JointState, messages.TORQUE_COMMAND, self._keep(self._torques, "effort"), _QOS)
+        joints = self._task.arm.joint_names
+        commanded = (*joints, GRIPPER_JOINT) if self._task.carries else joints
+        keep_states = _keeper(self._states, joints, "position", "velocity")
+        keep_torques = _keeper(self._torques, commanded, "effort")
+        node.listen(JointState, messages.JOINT_STATES, keep_states, _QOS)
+        node.listen(JointState, messages.TORQUE_COMMAND, keep_torques, _QOS)
         node.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, _QOS)
         if self._tip_topic:
             node.listen(PointStamped, self._tip_topic, self._on_tips, _QOS)
@@ -79,10 +79,10 @@ class RealArm:
         node.spin_unless_stopped(lambda: False, experiment.hardware.ramp_time)
         emulated = ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
         seed, attempts, ended_by = experiment.evaluate.seed, [], ""
-        goals = draw_episodes(self._task, experiment.nominal_domain, self._count, seed)["goal"]
+        episodes = draw_episodes(self._task, experiment.nominal_domain, self._count, seed)
         try:
-            for goal in goals:
-                attempts.append(self._attempt(goal))
+            for points in points_of(self._task, episodes):
+                attempts.append(self._attempt(points))
                 if not self._enabled:
                     ended_by = f"The arm stopped during goal {len(attempts)}: {self._status}"
                     break
@@ -99,9 +99,13 @@ class RealArm:
         arm = "emulated motors" if emulated else "the real arm"
         return Session(arm, self._tip_topic, attempts, ended_by)
 
-    def _attempt(self, goal: np.ndarray) -> Attempt:
+    def _attempt(self, points: np.ndarray) -> Attempt:
         node, task = self._node, self._task
-        self._goals.send(goal[None])
+        if task.carries:
+            if self._torques[-1][1][2]:
+                raise RunError("the gripper is closed: `sim2arm send place`, or `send open`")
+            self._goals.grip(False)  # ends a release that has not settled
+        self._goals.send(points[None])
         began, duration = self._goals.accepted_at, task.steps * task.period
 
         def is_over() -> bool:
@@ -128,20 +132,12 @@ class RealArm:
             (position <= arm.lower) | (position >= arm.upper) | (abs(velocity) >= arm.speed_limit)
         )
         limited = outside.any(axis=1) | (not self._enabled)
-        distance = np.linalg.norm(tip - goal, axis=1)
-        trace = Trace(distance[:, None], torque[steps[:-1], None], limited[:, None])
-        return Attempt(goal, state[0, :2], position, trace)
-
-    def _keep(self, samples: Samples, *fields: str) -> Callable[[Taken], None]:
-        reader = JointReader(self._task.arm.joint_names)
-
-        def keep(taken: Taken) -> None:
-            for message, sent in taken:
-                if reader.matches(message):
-                    picked = [reader.pick(getattr(message, field)) for field in fields]
-                    samples.append((sent, [value for pair in picked for value in pair]))
-
-        return keep
+        commands = torque[steps[:-1], None]
+        gripping = commands[..., -1] > 0.5
+        trace = measure(
+            task, points[None], tip[:, None], commands[..., :2], limited[:, None], gripping
+        )
+        return Attempt(points[0], state[0, :2], position, trace, *points[1:])
 
     def _on_tips(self, taken: Taken) -> None:
         root = self._task.arm.root_frame
@@ -159,6 +155,19 @@ class RealArm:
             if status.name == name:
                 values = {pair.key: pair.value for pair in status.values}
                 self._enabled, self._status = values.get("enabled") == "True", status.message
+
+
+def _keeper(samples: Samples, joints: Sequence[str], *fields: str) -> Callable[[Taken], None]:
+    """A callback that keeps these fields of JointState messages."""
+    reader = JointReader(joints)
+
+    def keep(taken: Taken) -> None:
+        for message, sent in taken:
+            if reader.matches(message):
+                picked = [reader.pick(getattr(message, field)) for field in fields]
+                samples.append((sent, [value for values in picked for value in values]))
+
+    return keep
 
 
 def _latest(samples: Samples, instants: np.ndarray) -> tuple[Any, Any]:
