@@ -10,7 +10,8 @@ import sys
 import numpy as np
 
 from sim2arm import load_policy
-from sim2arm.evaluation.gain_search import tuned_baselines
+from sim2arm.control.baselines import BASELINES
+from sim2arm.evaluation.gain_search import tune_baseline
 from sim2arm.evaluation.search import Space, search, severity
 from sim2arm.evaluation.trials import run_trials
 
@@ -24,7 +25,7 @@ def describe(experiment, scores):
 
 if __name__ == "__main__":
     policies = {"shipped": load_policy()} | {path: load_policy(path) for path in sys.argv[1:]}
-    policies |= tuned_baselines(policies["shipped"].experiment)
+    policies |= {kind: tune_baseline(policies["shipped"].experiment, kind) for kind in BASELINES}
     for name, policy in policies.items():
         experiment = policy.experiment
         _, found = search(policy, experiment)

@@ -106,3 +106,11 @@ def test_results_do_not_depend_on_the_workers_and_rivals_meet_the_same_episodes(
     )
     assert one == two
     assert one["comparison"][str(twin)] == one["comparison"]["policy"]
+
+
+@pytest.mark.parametrize("section", ["test", "randomization"])
+def test_a_camera_that_is_off_is_named_and_is_not_answered_with_retraining(tmp_path, section):
+    status, report = run(tmp_path, f"{section}.camera_rotation=0.04", "gate.success_rate=0.8")
+    assert status == 1 and "The camera_rotation causes" in report["reasons"][-1]
+    assert "calibrate the camera" in report["suggestion"]["actions"][0]
+    assert not report["suggestion"]["set"]

@@ -4,6 +4,7 @@ from scipy import stats
 
 from sim2arm import InputError, load_experiment
 from sim2arm.arm.parameters import flatten
+from sim2arm.randomization.distribution import TruncatedNormal
 
 
 def draw(text, name="mass", count=4000):
@@ -87,3 +88,10 @@ def test_no_randomization_keeps_only_what_is_fixed():
 def test_a_bad_distribution_is_refused_by_its_cause(override, cause):
     with pytest.raises(InputError, match=cause):
         load_experiment(None, [override])
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1, 4), (-100, 100), (9, 12), (-30, -20), (0, 1e-3)])
+def test_a_truncated_normal_is_exact_in_either_tail(low, high):
+    levels = np.linspace(0, 1, 41)
+    values = TruncatedNormal(mean=0, std=1, low=low, high=high).quantile(levels)
+    assert values == pytest.approx(stats.truncnorm.ppf(levels, low, high), abs=1e-9)

@@ -14,12 +14,13 @@ pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, PointStamped
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import SetBool
 
 from sim2arm.ros import messages
 from sim2arm.ros.gripper import LATCHED
 
+SIM2ARM = [sys.executable, "-m", "sim2arm"]
 POLICY = "pick_and_place"
 PICK, PLACE = (0.3, 0.0, -0.2), (0.1, 0.0, -0.4)
 
@@ -61,7 +62,7 @@ def graph():
 
 
 def send(probe, *words):
-    command = [sys.executable, "-m", "sim2arm", "send", *map(str, words)]
+    command = [*SIM2ARM, "send", *map(str, words)]
     child = probe.spawn([*command, "--namespace", probe.namespace])
     probe.until(lambda: child.poll() is not None, timeout=PATIENCE)
     return child.returncode, child.output
@@ -93,7 +94,10 @@ def test_an_object_is_picked_kept_through_an_enable_and_placed(graph):
 
 def test_the_simulators_camera_reports_a_point_late_and_off(graph):
     assert graph.set_parameters("simulator", camera_offset_y=0.02, camera_delay=0.5).successful
-    goals, scene = graph.collect(PointStamped, "goal"), graph.publisher(PointStamped, "scene/goal")
+    goals, scene = (
+        graph.collect(PointStamped, "goal"),
+        graph.publisher(PointStamped, "scene/goal", subscribers=2),
+    )
     graph.until(lambda: graph.node.count_publishers("goal") and graph.states)
     graph.spin(0.5)
     before = messages.stamp_of(graph.states[-1])
@@ -103,3 +107,48 @@ def test_the_simulators_camera_reports_a_point_late_and_off(graph):
     assert goals[0].point.x == pytest.approx(PLACE[0] + 0.02)
     tip = load_policy(POLICY).task.tip(np.array(graph.states[-1].position))
     assert tip == pytest.approx([PLACE[0] + 0.02, 0, PLACE[2]], abs=0.005)
+
+
+def test_the_emulated_arm_feels_the_object_while_the_gripper_is_closed():
+    """A steady 1 N m lifts the hanging arm until gravity balances it; the elbow is stuck."""
+    changes = ["hardware.driver=ros2_control", "hardware.emulator.dynamics=nominal"]
+    changes += ["hardware.ros2_control.states=states", "hardware.ros2_control.commands=commands"]
+    changes += ["randomization.payload=0.3", "randomization.load_friction=0"]
+    changes += ["randomization.friction={per_joint: [0, 5]}", "randomization.damping=1.5"]
+    with Probe() as probe:
+        probe.start("emulator_node", experiment=POLICY, set=changes)
+        states = probe.collect(JointState, "states", messages.SUBSCRIBE)
+        commands, gripper = (
+            probe.publisher(Float64MultiArray, "commands"),
+            probe.publisher(Bool, "gripper"),
+        )
+        moment = 0.5268 * 0.3005 + 0.6516 * (0.3 + 0.1787)  # kg m, from the URDF
+        for closed in (False, True, False):
+            angle = np.arcsin(1 / (9.81 * (moment + closed * 0.3 * 0.5)))
+
+            def push(closed=closed):
+                commands.publish(Float64MultiArray(data=[1.0, 0.0]))
+                gripper.publish(Bool(data=closed))
+
+            def rests(angle=angle):
+                latest = [state.position[0] for state in states[-40:]]
+                return len(latest) == 40 and np.allclose(latest, angle, atol=0.005)
+
+            probe.until(rests, push)
+
+
+def test_picks_and_places_are_measured_on_emulated_motors(tmp_path):
+    """Near points and a wide tolerance, because a busy machine stalls the loop."""
+    changes = ["task.kind=pick_and_place", "task.steps=100", "task.tolerance=0.08"]
+    changes += ["task.hold_time=0.1", "task.goal=[0.8, 0.3, 0]", "task.place=[0.7, 0.4, 0]"]
+    changes += ["hardware.timeout=1", "randomization.damping=0.6"]
+    with Probe() as probe:
+        options = ["--namespace", probe.namespace, *(f"--set={each}" for each in changes)]
+        probe.spawn([*SIM2ARM, "up", "hil", *options], cwd=tmp_path)
+        probe.until(lambda: probe.call(SetBool, "enable", data=True).success)
+        options += ["--goals=1", "--out", str(tmp_path)]
+        child = probe.spawn([*SIM2ARM, "evaluate", "--hardware", *options])
+        probe.until(lambda: child.poll() is not None)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["goals"][0]["place"] == [0.7, 0.4, 0] and report["goals"][0]["success"]
+    assert 0 < report["measured"]["largest_jump"] < 0.14  # from the place, not from the pick

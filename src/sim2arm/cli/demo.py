@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from importlib import import_module
 
 from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.cli.train import RUN_FILES, train
+from sim2arm.cli.train import train
 from sim2arm.files import claim_output
+from sim2arm.learning.run_files import POLICY_FILE, RUN_FILES
 
 _EPISODES = 200
 _WORKERS = 2  # with more, all the processes together would pass 2 GB
@@ -33,7 +34,7 @@ def run(arguments: Namespace) -> int:
     print("Evaluating through the simulator, policy and evaluator nodes", flush=True)
     chosen = "episodes" in experiment.evaluate.model_fields_set
     options = Options(
-        policy=str(out / "policy.npz"),
+        policy=str(out / POLICY_FILE),
         out=str(out),
         overrides=() if chosen else (f"evaluate.episodes={_EPISODES}",),
         overwrite=arguments.overwrite,

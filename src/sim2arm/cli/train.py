@@ -16,13 +16,12 @@ from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
+from sim2arm.learning.run_files import CHECKPOINT_FILE, CURVES_FOLDER, POLICY_FILE, RUN_FILES
 
 if TYPE_CHECKING:
     from sim2arm.evaluation.validation import Validation
     from sim2arm.experiment import Experiment
     from sim2arm.learning.checkpoint import Checkpoint
-
-RUN_FILES = ("policy.npz", "checkpoint.npz", "curves")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -55,7 +54,7 @@ def run(arguments: Namespace) -> int:
     if not train(experiment, out, arguments.until_gate, checkpoint).passed:
         return 1
     again = ["--overwrite"] if (out / "report.json").exists() else []
-    print_next("evaluate", out / "policy.npz", "--out", out, *again)
+    print_next("evaluate", out / POLICY_FILE, "--out", out, *again)
     return 0
 
 
@@ -66,7 +65,7 @@ def train(
     from sim2arm.control.baselines import BASELINES
 
     if checkpoint is None:  # an overwritten run must not be resumed, or drawn among this one
-        for earlier in (out / "checkpoint.npz", *out.glob("curves/events.out.tfevents.*")):
+        for earlier in (out / CHECKPOINT_FILE, *out.glob(f"{CURVES_FOLDER}/events.out.tfevents.*")):
             earlier.unlink(missing_ok=True)
     if experiment.train.algorithm in BASELINES:
         return _tune(experiment, out)
@@ -88,7 +87,7 @@ def train(
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-    print(f"{out / 'policy.npz'}: the best of {training.learner.updates:,} updates")
+    print(f"{out / POLICY_FILE}: the best of {training.learner.updates:,} updates")
     print(f"  {_figures(best)}, on the training distribution")
     if stop.is_set():
         print(f"To go on: sim2arm train --resume --out {out}")
@@ -120,8 +119,8 @@ def _tune(experiment: Experiment, out: Path) -> Validation:
     with progress_bar("tuning") as show:
         policy = tune_baseline(experiment, experiment.train.algorithm, THOROUGH, show)
     figures = Validator(experiment, experiment.training_domain, experiment.train.seed)(policy)
-    save_policy(policy, out / "policy.npz")
-    print(f"{out / 'policy.npz'}: {_figures(figures)}, on the training distribution")
+    save_policy(policy, out / POLICY_FILE)
+    print(f"{out / POLICY_FILE}: {_figures(figures)}, on the training distribution")
     return figures
 
 
@@ -133,7 +132,7 @@ def _figures(best: Validation) -> str:
 
 
 def _latest_run() -> Path:
-    checkpoints = list(Path("runs").glob("train*/checkpoint.npz"))
+    checkpoints = list(Path("runs").glob(f"train*/{CHECKPOINT_FILE}"))
     if not checkpoints:
         raise InputError("there is no run to resume in runs/: name its folder with --out")
     return max(checkpoints, key=lambda path: path.stat().st_mtime).parent
@@ -143,7 +142,7 @@ def _resumed(out: Path, source: str | None, overrides: list[str]) -> tuple[Exper
     from sim2arm.experiment import load_experiment, with_overrides
     from sim2arm.learning.checkpoint import load_checkpoint
 
-    checkpoint = load_checkpoint(out / "checkpoint.npz")
+    checkpoint = load_checkpoint(out / CHECKPOINT_FILE)
     if source:
         experiment = load_experiment(source, overrides)
     else:

@@ -65,17 +65,22 @@ def experiment_for(
         experiment = load_experiment(source, overrides)
     else:
         experiment = with_overrides(policy.experiment, overrides)
+    check_runs_in(policy, experiment)
+    return experiment
+
+
+def check_runs_in(policy: Policy, experiment: Experiment, name: str = "the policy") -> None:
+    """Raise an InputError unless `policy` is for the experiment's joints and control rate."""
     if policy.joint_names != experiment.nominal_arm.joint_names:
         raise InputError(
-            f"the policy drives the joints {', '.join(policy.joint_names)}, and the experiment's "
+            f"{name} drives the joints {', '.join(policy.joint_names)}, and the experiment's "
             f"arm has {', '.join(experiment.nominal_arm.joint_names)}"
         )
     if policy.period != experiment.reach.period:
         raise InputError(
-            f"the policy was made for {1 / policy.period:g} Hz, and task.rate is "
+            f"{name} was made for {1 / policy.period:g} Hz, and task.rate is "
             f"{experiment.task.rate:g}"
         )
-    return experiment
 
 
 def _summary(policy: Policy) -> dict[str, Any]:

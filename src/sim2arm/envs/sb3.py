@@ -39,6 +39,9 @@ class Sb3VecEnv(VecEnv):
             self.env.restart_ended(observations)
         return observations, rewards.astype(np.float32), ended, infos
 
+    def get_images(self) -> list[np.ndarray | None]:
+        return list(self.env.render() or [None] * self.num_envs)
+
     def close(self) -> None:
         self.env.close()
 

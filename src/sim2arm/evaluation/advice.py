@@ -9,6 +9,7 @@ import numpy as np
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.axes import Axis, trained_domain
+from sim2arm.evaluation.causes import HIDDEN
 from sim2arm.evaluation.clips import outcome
 from sim2arm.evaluation.transfer import Transfer
 from sim2arm.evaluation.trials import allowed_chatter, holds, went_wrong
@@ -18,21 +19,6 @@ from sim2arm.tasks.gate import chatter
 _BLAME = 0.2  # of the failures, from which a parameter counts as a cause
 _MARGIN = 0.1  # of its width, by which a cause's suggested range passes the test's
 _LEAST_UPDATES = 10_000
-# A policy cannot notice these, so no amount of training makes up for them.
-_HIDDEN = {
-    **{
-        name: f"The encoders do not show {name}, so retraining cannot make up for it: reduce or "
-        "calibrate it on the arm, or widen task.tolerance."
-        for name in ("length", "encoder_offset", "backlash")
-    },
-    **dict.fromkeys(
-        ("camera_offset_x", "camera_offset_y", "camera_rotation"),
-        "The policy goes where the camera says, so retraining cannot make up for its pose: "
-        "calibrate the camera against the arm, or widen task.tolerance.",
-    ),
-    "camera_delay": "The arm cannot start before the camera reports, so retraining cannot make up "
-    "for its delay: shorten it, or allow more time with task.steps.",
-}
 
 
 @dataclass
@@ -69,11 +55,14 @@ def advise(
     blamed = [cause for cause in causes if cause["failures"] >= _BLAME * total > 0]
     advice.causes = [_cause(policy, experiment, findings, cause, total) for cause in blamed]
     names = [cause["parameter"] for cause in blamed]
-    advice.actions += dict.fromkeys(_HIDDEN[name] for name in names if name in _HIDDEN)
-    if names and set(names) <= set(_HIDDEN):
+    advice.actions += dict.fromkeys(HIDDEN[name] for name in names if name in HIDDEN)
+    if names and set(names) <= set(HIDDEN):
         return advice
     training = transfer.outcomes["training"].scores
     has_met_it = trained_domain(policy).distributions == experiment.randomization
+    if experiment.reach.carries:
+        _advise_on_carrying(advice, policy, transfer)
+        has_met_it &= policy.task.carries
     if has_met_it and not holds(experiment, training):  # wider ranges would only make it harder
         how = "chatters" if (chatter(training) > allowed_chatter(experiment)).any() else "fails"
         finding = f"The policy {how} on the very ranges that it was made for."
@@ -81,6 +70,18 @@ def advise(
     else:
         _suggest_wider_ranges(advice, policy, experiment, names)
     return advice
+
+
+def _advise_on_carrying(advice: Advice, policy: Policy, transfer: Transfer) -> None:
+    scores = np.concatenate([each.scores for each in transfer.outcomes.values()])
+    if 2 * scores["unfinished"].sum() > (~scores["success"]).sum():
+        advice.actions.append(
+            "Most failures ran out of time. If the error in the animation is still falling at the "
+            "end, allow more with task.steps."
+        )
+    if not policy.task.carries:
+        advice.changes["task.kind"] = "pick_and_place"
+        advice.actions.append("The policy was made for reaching: retrain it on this task.")
 
 
 def _cause(
@@ -142,7 +143,7 @@ def _widened(policy: Policy, experiment: Experiment, name: str, is_blamed: bool)
     low = np.minimum(*(domain.low[name] for domain in domains))
     high = np.maximum(*(domain.high[name] for domain in domains))
     below, above = low < trained.low[name], high > trained.high[name]
-    if name in _HIDDEN or not (below | above).any():
+    if name in HIDDEN or not (below | above).any():
         return None
     margin, parameter = _MARGIN * (high - low) * is_blamed, PARAMETERS[name]
     floor = low / 2 if parameter.positive or name == "motor_gain" else parameter.minimum
@@ -161,6 +162,7 @@ def _cautions(policy: Policy, experiment: Experiment, findings: dict[str, Any]) 
         or experiment.gate.confidence < own.gate.confidence
         or experiment.gate.chatter > own.gate.chatter
         or experiment.reach.tolerance > own.reach.tolerance
+        or experiment.reach.hold_steps < own.reach.hold_steps
     ):
         cautions.append("This gate is easier than the one that the policy was trained for.")
     worst = findings.get("worst_case")

@@ -40,7 +40,7 @@ def save_case(policy: Policy, experiment: Experiment, episode: np.ndarray, path:
     header = {
         "parameters": {name: episode["parameters"][name][0].tolist() for name in PARAMETERS},
         **{name: episode[name][0].tolist() for name in _fields(experiment)},
-        "experiment": experiment.model_dump(mode="json"),
+        "experiment": experiment.portable().model_dump(mode="json"),
     }
     write_atomically(path, archive.pack("case", FORMAT_VERSION, header, {"policy": policy_file}))
 

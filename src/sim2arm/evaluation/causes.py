@@ -12,6 +12,21 @@ from sim2arm.experiment import Experiment
 from sim2arm.randomization.domain import Domain
 
 _EPISODES = 500
+# A policy cannot notice these, so no amount of training makes up for them: what to do instead.
+HIDDEN = {
+    **{
+        name: f"The encoders do not show {name}, so retraining cannot make up for it: reduce or "
+        "calibrate it on the arm, or widen task.tolerance."
+        for name in ("length", "encoder_offset", "backlash")
+    },
+    **dict.fromkeys(
+        ("camera_offset_x", "camera_offset_y", "camera_rotation"),
+        "The policy goes where the camera says, so retraining cannot make up for its pose: "
+        "calibrate the camera against the arm, or widen task.tolerance.",
+    ),
+    "camera_delay": "The arm cannot start before the camera reports, so retraining cannot make up "
+    "for its delay: shorten it, or allow more time with task.steps.",
+}
 
 
 def gap_causes(policy: Policy, experiment: Experiment) -> list[dict[str, Any]]:
@@ -25,7 +40,10 @@ def failure_causes(policy: Policy, experiment: Experiment, failed: str) -> list[
 
     It starts from the training distribution if the policy holds there, else from the nominal arm.
     """
-    domains = experiment.nominal_domain, experiment.training_domain, experiment.test_domain
+    # A fixed error of calibration is a cause too, so the nominal arm here is without it.
+    fixed = experiment.nominal_domain.distributions
+    exact = Domain(experiment.nominal_arm, {n: fixed[n] for n in fixed if n not in HIDDEN})
+    domains = exact, experiment.training_domain, experiment.test_domain
     source, target = {"training": domains[:2], "test": domains[1:], "both": domains[::2]}[failed]
     causes = attribute(policy, experiment, source, target)
     return sorted(causes, key=lambda cause: -cause["failures"])

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.control.policy_file import load_policy
-from sim2arm.errors import InputError
+from sim2arm.control.policy_file import check_runs_in, load_policy
 from sim2arm.evaluation.gain_search import tune_baseline
 from sim2arm.evaluation.rollout import run_episodes
 from sim2arm.evaluation.transfer import paired_episodes
@@ -22,11 +21,7 @@ def load_rivals(paths: Iterable[str], experiment: Experiment) -> dict[str, Polic
     rivals = {}
     for path in paths:
         rival = rivals[path if path.endswith(".npz") else f"{path} (file)"] = load_policy(path)
-        if (rival.joint_names, rival.period) != (
-            experiment.nominal_arm.joint_names,
-            experiment.reach.period,
-        ):
-            raise InputError(f"the policy {path} is for other joints, or another control rate")
+        check_runs_in(rival, experiment, f"the policy {path}")
     return rivals
 
 

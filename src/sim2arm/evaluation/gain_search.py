@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from sim2arm.control.baselines import BASELINES, Baseline, Gains
-from sim2arm.control.policy import Policy
 from sim2arm.evaluation.episodes import TUNING, draw_episodes
 from sim2arm.evaluation.rollout import run_batch
 from sim2arm.evaluation.validation import cost
@@ -17,11 +16,6 @@ QUICK, THOROUGH = 25, 100  # generations: for a report's comparison, and for a p
 _CANDIDATES, _ELITE, _EPISODES = 40, 8, 32
 _FIRST_SPREAD, _LEAST_SPREAD = 0.5, 0.05  # of the gains' logarithms
 _LEARNING = 0.6
-
-
-def tuned_baselines(experiment: Experiment) -> dict[str, Policy]:
-    """Every baseline, by its kind."""
-    return {kind: tune_baseline(experiment, kind) for kind in BASELINES}
 
 
 def tune_baseline(

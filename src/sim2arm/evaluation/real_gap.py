@@ -12,8 +12,8 @@ from sim2arm.control.policy import Policy
 from sim2arm.evaluation.clips import clip
 from sim2arm.evaluation.comparison import figures
 from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.junit import junit
 from sim2arm.evaluation.page import error_chart, plain, render
-from sim2arm.evaluation.report import junit
 from sim2arm.evaluation.rollout import trace_episodes
 from sim2arm.evaluation.search import severity
 from sim2arm.evaluation.statistics import estimate

@@ -6,20 +6,19 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.advice import Advice
 from sim2arm.evaluation.comparison import figures
+from sim2arm.evaluation.junit import junit
 from sim2arm.evaluation.page import plain, report_page
 from sim2arm.evaluation.statistics import episodes_by_hoeffding, episodes_by_variance
 from sim2arm.evaluation.transfer import Transfer
 from sim2arm.experiment import Experiment, with_overrides
 from sim2arm.experiment.writing import experiment_text
 from sim2arm.files import write_atomically
-from sim2arm.tasks.gate import Verdict
 from sim2arm.tasks.scoring import quadratic_reward
 
 FORMAT_VERSION = 1
@@ -86,26 +85,11 @@ def summary(evaluation: Evaluation) -> str:
     lines += evaluation.reasons + advice.actions
     if advice.changes:
         lines += [f"  {each}" for each in advice.overrides]
-        lines.append(f"To retrain with these: {evaluation.command('train', SUGGESTED)}")
     lines += [f"Caution: {caution}" for caution in advice.cautions]
-    return "\n".join([*lines, str(evaluation.out / "report.html")])
-
-
-def junit(verdicts: dict[str, Verdict], causes: list[str]) -> bytes:
-    """JUnit XML with a test case for the gate on each distribution."""
-    failures = sum(not verdict.passed for verdict in verdicts.values())
-    counts = {"tests": str(len(verdicts)), "failures": str(failures), "errors": "0"}
-    root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name="sim2arm")
-    for name, verdict in verdicts.items():
-        case = ElementTree.SubElement(suite, "testcase", classname="sim2arm.gate", name=name)
-        if not verdict.passed:
-            failure = ElementTree.SubElement(case, "failure", message="; ".join(verdict.reasons))
-            failure.text = "\n".join([*verdict.reasons, *causes])
-        measured = f"{verdict.successes} of {verdict.episodes} episodes succeeded"
-        ElementTree.SubElement(case, "system-out").text = measured
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    lines.append(str(evaluation.out / "report.html"))
+    if advice.changes:
+        lines.append(f"Next: {evaluation.command('train', SUGGESTED)}")
+    return "\n".join(lines)
 
 
 def write_experiment(experiment: Experiment, path: Path, title: str) -> None:

@@ -1,5 +1,8 @@
 """How far each parameter can go before the policy stops holding the gate."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ from sim2arm.arm.dynamics import least_inertia
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.axes import Axis, trained_domain
-from sim2arm.evaluation.trials import holds, run_trials, sample
+from sim2arm.evaluation.trials import holds, run_trials, sample, substeps_for
 from sim2arm.experiment import Experiment
 
 _EPISODES, _POINTS, _BISECTIONS = 100, 9, 4
@@ -26,13 +29,16 @@ def sweep_parameters(policy: Policy, experiment: Experiment) -> dict[str, Any]:
         others, domain = "nominal", experiment.nominal_domain
     episodes = sample(experiment, domain, _EPISODES)
     axes = [Axis(experiment.nominal_arm, name) for name in PARAMETERS]
+    sweeps = [
+        _Sweep(policy, experiment, axis, episodes, sum(axis.span(domain)) / 2) for axis in axes
+    ]
+    edges = [(sweep, edge) for sweep in sweeps for edge in sweep.edges if edge]
+    for _ in range(_BISECTIONS):
+        _bisect(policy, experiment, episodes, edges)
     return {
         "others": others,
         "episodes": len(episodes),
-        "parameters": {
-            axis.name: _sweep(policy, experiment, axis, episodes, sum(axis.span(domain)) / 2)
-            for axis in axes
-        },
+        "parameters": {sweep.axis.name: sweep.report() for sweep in sweeps},
     }
 
 
@@ -83,46 +89,72 @@ def extent(experiment: Experiment, axis: Axis) -> tuple[float, float]:
     return min(low, least), min(max(high, greatest), parameter.maximum / largest)
 
 
-def _sweep(
-    policy: Policy, experiment: Experiment, axis: Axis, episodes: np.ndarray, usual: float
-) -> dict[str, Any]:
-    results: dict[float, np.ndarray] = {}
+@dataclass
+class _Edge:
+    """The last position known to hold, and the first known not to."""
 
-    def run(positions: np.ndarray) -> None:
-        scores = run_trials(policy, experiment, axis.place(episodes, positions))
-        results.update(zip(positions.tolist(), scores, strict=True))
+    good: float
+    bad: float
 
-    def edge(outward: list[float]) -> float | None:
-        """The last position that holds; None if the whole sweep does."""
-        broken = next((k for k, x in enumerate(outward) if not holds(experiment, results[x])), None)
-        if broken is None:
-            return None
-        good, bad = outward[broken - 1], outward[broken]
-        for _ in range(_BISECTIONS):
-            run(np.array([middle := (good + bad) / 2]))
-            good, bad = (middle, bad) if holds(experiment, results[middle]) else (good, middle)
-        return good
+    @property
+    def middle(self) -> float:
+        return (self.good + self.bad) / 2
 
-    ends = extent(experiment, axis)
-    run(np.union1d(np.linspace(*ends, _POINTS), usual))
-    coarse, band = sorted(results), None
-    margin = "fails even at its usual value"
-    if holds(experiment, results[usual]):
-        low, high = (
-            edge([x for x in coarse[::-1] if x <= usual]),
-            edge([x for x in coarse if x >= usual]),
-        )
-        band = (ends[0] if low is None else low, ends[1] if high is None else high)
-        margin = "holds " + ("" if low is None else f"from {axis.physical(low)} ")
-        margin += f"up to {'at least ' if high is None else ''}{axis.physical(band[1])}"
-    positions = sorted(results)
-    return {
-        "unit": "factor" if axis.is_factor else PARAMETERS[axis.name].unit,
-        "margin": margin,
-        "holds": band,
-        "trained": axis.span(trained_domain(policy)),
-        "test": axis.span(experiment.test_domain),
-        "values": positions,
-        "success_rate": [results[x]["success"].mean() for x in positions],
-        "mean_return": [results[x]["return"].mean() for x in positions],
-    }
+
+class _Sweep:
+    """One parameter's scores by position, at first on a coarse grid."""
+
+    def __init__(
+        self, policy: Policy, experiment: Experiment, axis: Axis, episodes: np.ndarray, usual: float
+    ) -> None:
+        self._policy, self._experiment, self.axis = policy, experiment, axis
+        self._ends = extent(experiment, axis)
+        coarse = np.union1d(np.linspace(*self._ends, _POINTS), usual)
+        scores = run_trials(policy, experiment, axis.place(episodes, coarse))
+        self.scores = dict(zip(coarse.tolist(), scores, strict=True))
+        # Below and above the usual value; None where the whole sweep holds.
+        self.edges: list[_Edge | None] = []
+        if holds(experiment, self.scores[usual]):
+            sides = coarse[coarse <= usual][::-1], coarse[coarse >= usual]
+            self.edges = [self._edge(side.tolist()) for side in sides]
+
+    def _edge(self, outward: list[float]) -> _Edge | None:
+        steps = (_Edge(*pair) for pair in pairwise(outward))
+        return next((e for e in steps if not holds(self._experiment, self.scores[e.bad])), None)
+
+    def report(self) -> dict[str, Any]:
+        axis, positions = self.axis, sorted(self.scores)
+        band, margin = None, "fails even at its usual value"
+        if self.edges:
+            low, high = self.edges
+            band = (low.good if low else self._ends[0], high.good if high else self._ends[1])
+            margin = "holds " + (f"from {axis.physical(band[0])} " if low else "")
+            margin += f"up to {'' if high else 'at least '}{axis.physical(band[1])}"
+        return {
+            "unit": "factor" if axis.is_factor else PARAMETERS[axis.name].unit,
+            "margin": margin,
+            "holds": band,
+            "trained": axis.span(trained_domain(self._policy)),
+            "test": axis.span(self._experiment.test_domain),
+            "values": positions,
+            "success_rate": [self.scores[x]["success"].mean() for x in positions],
+            "mean_return": [self.scores[x]["return"].mean() for x in positions],
+        }
+
+
+def _bisect(
+    policy: Policy, experiment: Experiment, episodes: np.ndarray, edges: list[tuple[_Sweep, _Edge]]
+) -> None:
+    """Halve every edge. They share batches, which is quicker, unless one is stiffer."""
+    groups = defaultdict(list)
+    for sweep, edge in edges:
+        (placed,) = sweep.axis.place(episodes, np.array([edge.middle]))
+        groups[substeps_for(experiment, placed["parameters"])].append((sweep, edge, placed))
+    for group in groups.values():
+        results = run_trials(policy, experiment, np.array([placed for *_, placed in group]))
+        for (sweep, edge, _), scores in zip(group, results, strict=True):
+            sweep.scores[edge.middle] = scores
+            if holds(experiment, scores):
+                edge.good = edge.middle
+            else:
+                edge.bad = edge.middle

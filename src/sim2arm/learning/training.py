@@ -25,10 +25,10 @@ from sim2arm.learning.checkpoint import Checkpoint, save_checkpoint
 from sim2arm.learning.learner import Learner
 from sim2arm.learning.networks import Shapes
 from sim2arm.learning.penalties import actor_penalty
+from sim2arm.learning.run_files import CHECKPOINT_FILE, CURVES_FOLDER, POLICY_FILE
 from sim2arm.learning.warm_start import warm_start
 from sim2arm.randomization.samplers import AdrSampler, UniformSampler
 
-POLICY_FILE, CHECKPOINT_FILE, CURVES_FOLDER = "policy.npz", "checkpoint.npz", "curves"
 # ADR widens and narrows a range by the share of an episode that the tip spends on its goal.
 _ADR_WIDEN, _ADR_NARROW = 0.1, 0.02
 
@@ -45,11 +45,12 @@ class Training:
         env = ReachVectorEnv(settings.environments, experiment, domain_name, roaming=True)
         self.batch = env.batch
         domain = self.batch.domain
-        self.batch.sampler = UniformSampler(domain.dimensions, settings.corner_share)
         if settings.method == "adr":
             self.batch.sampler = AdrSampler(
                 domain.nominal_levels(), domain.varied, env.num_envs, _ADR_NARROW, _ADR_WIDEN
             )
+        else:
+            self.batch.sampler = UniformSampler(domain.dimensions, settings.corner_share)
         state_size = observation.STATE_SIZES[task.settings.observation]
         shapes = Shapes(
             state_size,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from statistics import NormalDist
 from typing import Annotated, Any
 
 import numpy as np
@@ -28,10 +30,16 @@ class TruncatedNormal(Settings):
 
     def quantile(self, level: np.ndarray) -> np.ndarray:
         """The values below which the fractions `level` of draws fall."""
-        from scipy.stats import truncnorm  # slow to import, and rarely needed
-
-        low, high = ((end - self.mean) / self.std for end in (self.low, self.high))
-        return np.clip(truncnorm.ppf(level, low, high, self.mean, self.std), self.low, self.high)
+        # Only the lower tail has the digits, so a range above the mean is mirrored.
+        side = -1.0 if self.low > self.mean else 1.0
+        first, last = (
+            math.erfc(side * (self.mean - end) / self.std / math.sqrt(2)) / 2
+            for end in (self.low, self.high)
+        )
+        share = np.clip(first * (1 - level) + last * level, 1e-300, 1 - 1e-16)
+        values = self.mean + side * self.std * np.vectorize(NormalDist().inv_cdf, "d")(share)
+        inside = np.clip(values, self.low, self.high)
+        return np.select([level <= 0, level >= 1], [self.low, self.high], inside)
 
 
 class Distribution(Settings):

@@ -29,8 +29,8 @@ MEANINGS = {
 class SimulatedArms:
     """Starts as one nominal arm in the middle of the task's start range."""
 
-    def __init__(self, experiment: Experiment, gui: bool) -> None:
-        self._experiment, self._gui = experiment, gui
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
         self._distribution, self._count, self._resets = "training", 1, 0
         self._pinned: dict[str, np.ndarray] = {}
         self._swapped = False
@@ -102,7 +102,7 @@ class SimulatedArms:
     def _build(self) -> BulletSimulator:
         experiment = self._experiment
         arm, period = experiment.nominal_arm, experiment.reach.period
-        return BulletSimulator(arm, period, experiment.substeps, self._count, gui=self._gui)
+        return BulletSimulator(arm, period, experiment.substeps, self._count)
 
     def _field(self, name: str) -> np.ndarray:
         return self.parameters[name] if name in PARAMETERS else self._episodes[name]

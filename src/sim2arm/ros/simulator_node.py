@@ -45,7 +45,7 @@ class SimulatorNode(BaseNode):
         self._pause = self.setting("pause", 0, "in such an episode, the step to wait at", False)
         self._paced = self.setting("paced", False, "in lockstep, run no faster than real time")
         self.setting("fingerprint", messages.fingerprint(experiment), "of the arm and its rate")
-        self._arms = SimulatedArms(experiment, self.setting("gui", False, "show PyBullet's window"))
+        self._arms = SimulatedArms(experiment)
         self._declare_dynamics()
         self._time, self._stepped_at, self._enabled = time.time_ns(), 0.0, True
         self._state, self._clock_message = JointState(), Clock()

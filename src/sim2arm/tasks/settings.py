@@ -1,19 +1,21 @@
 """The `task` and `gate` sections of an experiment."""
 
 import math
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sim2arm.settings import AnyCase, Fraction, Positive, Range, Settings
 
 _HALF_TURN = (-math.pi / 2, math.pi / 2)
+_ANY_JOINER = BeforeValidator(lambda words: re.sub("[- ]", "_", str(words)))
 
 
 class TaskSettings(Settings):
     """Reach a goal and hold it, or pick and place. Lengths left out scale with the arm's reach."""
 
-    kind: Annotated[Literal["reach", "pick_and_place"], AnyCase] = "reach"
+    kind: Annotated[Literal["reach", "pick_and_place"], AnyCase, _ANY_JOINER] = "reach"
     """`pick_and_place` grips the payload at the goal, and lets it go at a second point."""
     rate: Annotated[float, Field(ge=1, le=2000)] = 50.0
     """The control rate, in Hz."""

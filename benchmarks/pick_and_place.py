@@ -1,0 +1,41 @@
+"""Pick-and-place on the vertical arm: learned policies and tuned baselines, judged in PyBullet."""
+
+import tempfile
+from argparse import ArgumentParser
+from pathlib import Path
+
+from sim2arm import load_experiment, load_policy
+from sim2arm.cli.train import train
+from sim2arm.evaluation.comparison import figures
+from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.transfer import paired_episodes
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--episodes", type=int, default=500, help="for each distribution")
+    arguments = parser.parse_args()
+    runs = [f"train.seed={seed}" for seed in range(arguments.seeds)]
+    for run in [*runs, "train.algorithm=computed_torque", "train.algorithm=pd"]:
+        changes = [run, f"evaluate.episodes={arguments.episodes}"]
+        experiment = load_experiment("pick_and_place", changes)
+        with tempfile.TemporaryDirectory() as folder:
+            train(experiment, Path(folder), until_gate=False)
+            policy = load_policy(Path(folder, "policy.npz"))
+        for name, episodes in paired_episodes(experiment).items():
+            scores = run_episodes(policy, experiment, episodes, "pybullet")
+            row = figures(scores)
+            print(
+                f"{run}, {name}: {row['success_rate']:.1%} succeed, "
+                f"{scores['limit_reached'].sum()} reach a limit, "
+                f"done in {row['median_settling_time']:.2f} s, "
+                f"pick {1000 * row['median_pick_error']:.1f} mm, "
+                f"place {1000 * row['median_place_error']:.1f} mm, "
+                f"jump {1000 * row['largest_jump']:.1f} mm, chatter {max(row['chatter']):.2f} N m",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
