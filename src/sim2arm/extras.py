@@ -29,3 +29,14 @@ def how_to_install(extra: str) -> str:
     if extra == "ros-wheels":
         return f"source your ROS 2 setup or, on a machine without ROS, {command}"
     return command
+
+
+def how_to_get(error: ModuleNotFoundError) -> str:
+    """The missing module and what to do about it, to follow the word "needs"."""
+    library = (error.name or "").partition(".")[0]
+    extra = (
+        "ros-wheels" if library.endswith(("_msgs", "_srvs", "_interfaces")) else EXTRAS.get(library)
+    )
+    if extra is None or library != error.name:  # no extra's, or installed and broken
+        return f"{error.name}: `sim2arm doctor install` says what is wrong"
+    return f"{library}: {how_to_install(extra)}"

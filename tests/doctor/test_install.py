@@ -77,7 +77,9 @@ def test_ros2_run_on_a_python_without_the_libraries_is_named(tmp_path, monkeypat
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "install"))
     monkeypatch.setenv("PATH", f"{python.parent}:{os.environ['PATH']}")
     monkeypatch.delenv("SIM2ARM_PYTHON", raising=False)
-    assert b"pydantic" in subprocess.run([script], capture_output=True).stderr
+    assert (
+        b"needs pydantic: `sim2arm doctor" in subprocess.run([script], capture_output=True).stderr
+    )
     (finding,) = install.check_executables()
     assert finding.is_problem and f"SIM2ARM_PYTHON={sys.executable}" in finding.fix
     monkeypatch.setenv("SIM2ARM_PYTHON", sys.executable)

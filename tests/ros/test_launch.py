@@ -9,7 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from hil_rig import write_report
 from ros_harness import PATIENCE, Probe
+from screen import rviz_stand_ins, virtual_screen
+
+from sim2arm.control.policy_file import SHIPPED_POLICY, load_policy
 
 # Without ROS, the checkout's own launch/ folder imports as an empty `launch`.
 for module in ("launch.actions", "launch_ros", "ros2launch", "colcon_ros"):
@@ -20,6 +24,7 @@ from geometry_msgs.msg import Point, PointStamped  # noqa: E402
 from std_srvs.srv import SetBool  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
+PATIENT = "set:=hardware.timeout=0.5"
 QUICK = "set:=evaluate.episodes=10 evaluate.analyses=[] test.mass={uniform: [1, 1.1], factor: true}"
 
 
@@ -55,9 +60,16 @@ def test_evaluate_writes_the_report_and_exits(ros2, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("argument", "cause"), [(QUICK, "too few episodes"), ("policy:=absent.npz", "absent.npz")]
+    ("argument", "cause"),
+    [
+        (QUICK, "too few episodes"),
+        ("policy:=absent.npz", "absent.npz"),
+        ("polcy:=mine.npz", "Did you mean 'policy'"),
+        ("gui:=true", "needs a display"),
+    ],
 )
-def test_a_failure_ends_the_launch_with_an_error(ros2, tmp_path, argument, cause):
+def test_a_failure_ends_the_launch_with_an_error(ros2, tmp_path, monkeypatch, argument, cause):
+    monkeypatch.delenv("DISPLAY", raising=False)
     with Probe() as probe:
         child = launch(probe, ros2, "evaluate", argument, cwd=tmp_path)
         assert child.wait(PATIENCE) != 0
@@ -71,18 +83,38 @@ def test_hardware_needs_a_report(ros2, tmp_path):
         assert child.wait(PATIENCE) != 0 and "a real arm needs a policy" in child.output
 
 
+def reach_and_stop(probe, child, nodes):
+    probe.until(lambda: probe.call(SetBool, "enable", data=True).success)
+    statuses = probe.collect(DiagnosticStatus, "goal_status")
+    goals = probe.publisher(PointStamped, "goal")
+    goal = PointStamped(point=Point(x=0.4, y=0.4))
+    probe.until(lambda: statuses, lambda: goals.publish(goal))
+    probe.until(lambda: statuses[-1].name == "reached")
+    os.killpg(child.pid, signal.SIGINT)  # as Ctrl-C does
+    assert child.wait(PATIENCE) == 0
+    assert child.output.count("finished cleanly") == nodes
+    assert "Traceback" not in child.output
+
+
 @pytest.mark.parametrize(("name", "nodes"), [("sim", 2), ("hil", 3)])
 def test_the_arm_reaches_a_goal_and_stops_cleanly(ros2, tmp_path, name, nodes):
     with Probe() as probe:
-        patient = "set:=hardware.timeout=0.5"
-        child = launch(probe, ros2, name, patient, cwd=tmp_path, start_new_session=True)
-        probe.until(lambda: probe.call(SetBool, "enable", data=True).success)
-        statuses = probe.collect(DiagnosticStatus, "goal_status")
-        goals = probe.publisher(PointStamped, "goal")
-        goal = PointStamped(point=Point(x=0.4, y=0.4))
-        probe.until(lambda: statuses, lambda: goals.publish(goal))
-        probe.until(lambda: statuses[-1].name == "reached")
-        os.killpg(child.pid, signal.SIGINT)  # as Ctrl-C does
-        assert child.wait(PATIENCE) == 0
-    assert child.output.count("finished cleanly") == nodes
-    assert "Traceback" not in child.output
+        child = launch(probe, ros2, name, PATIENT, cwd=tmp_path, start_new_session=True)
+        reach_and_stop(probe, child, nodes)
+
+
+def test_hardware_drives_motors_and_its_viewers_take_no_click(ros2, tmp_path):
+    report, port = write_report(tmp_path / "report.json", load_policy()), tmp_path / "motors"
+    wiring = ["hardware.cubemars.interface=slcan", f"hardware.cubemars.channel={port}"]
+    arguments = [f"policy:={SHIPPED_POLICY}", f"report:={report}", " ".join([PATIENT, *wiring])]
+    variables, notes = rviz_stand_ins(tmp_path)
+    with virtual_screen() as display, Probe() as probe:
+        probe.start("emulator_node", set=wiring)
+        probe.until(port.exists)
+        environment = os.environ | variables | {"DISPLAY": display}
+        options = {"cwd": tmp_path, "start_new_session": True, "env": environment}
+        child = launch(probe, ros2, "hardware", *arguments, "gui:=true", "rviz:=true", **options)
+        probe.until(lambda: child.output.count("showing") == 2 and notes[1].exists())
+        assert "PublishPoint" not in notes[1].read_text()
+        assert not probe.node.count_publishers("goal")
+        reach_and_stop(probe, child, 4)

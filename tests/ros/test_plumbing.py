@@ -92,6 +92,13 @@ def test_topics_stay_on_this_computer_unless_asked(monkeypatch, given, network, 
     assert environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == expected
 
 
+@pytest.mark.parametrize("namespace", ["my arm", "2nd", "a//b", "/left-arm", "~", "ärm"])
+def test_a_namespace_that_ros_would_refuse_is_named(namespace):
+    with pytest.raises(InputError, match="no ROS name"):
+        Options(namespace=namespace)
+    assert all(Options(namespace=name) for name in ("", "/", "arm_2", "/lab/left/"))
+
+
 def test_the_demo_keeps_away_from_a_running_arm(monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", str(1000 + os.getpid()))  # no node starts here
     with claim_arm(NAMESPACE):
@@ -114,7 +121,7 @@ def test_an_executable_runs_on_the_active_python_with_one_math_thread(tmp_path):
     python.chmod(0o755)
     command, path = [ROOT / "scripts/policy_node", "a b"], f"{tmp_path}:/usr/bin:/bin"
     output = subprocess.check_output(command, env={"PATH": path}, text=True)
-    assert output == "-m sim2arm.ros.policy_node a b\n"
+    assert output == "-m sim2arm.ros policy_node a b\n"
 
     code = "import sim2arm.ros.parameters, numpy, os; print(len(os.listdir('/proc/self/task')))"
     environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}

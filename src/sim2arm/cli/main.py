@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from sim2arm.errors import InputError, RunError
-from sim2arm.extras import EXTRAS, how_to_install
+from sim2arm.extras import how_to_get
 
 # Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments) -> status`.
 COMMANDS = (
@@ -58,10 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (RunError, OSError) as error:
         return _fail(error, FAILED)
     except ModuleNotFoundError as error:
-        library = (error.name or "").partition(".")[0]
-        if library not in EXTRAS:
-            raise
-        return _fail(f"this command needs {library}: {how_to_install(EXTRAS[library])}", BAD_INPUT)
+        return _fail(f"this command needs {how_to_get(error)}", BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
 

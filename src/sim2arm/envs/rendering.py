@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2arm.envs.reach import ReachBatch
 from sim2arm.errors import InputError, unknown_name
-from sim2arm.sim.appearance import REACHED, WAITING, Mark
+from sim2arm.sim.appearance import cargo_marks, goal_marks
 
 if TYPE_CHECKING:
     from sim2arm.sim.bullet_scene import Scene
@@ -30,9 +30,13 @@ class Renderer:
             from sim2arm.sim.bullet_scene import Scene  # the fast batch needs PyBullet only here
 
             self._scene = Scene(batch.task.arm)
-        goal, tip = batch.goal[row], batch.simulator.tip()[row]
-        color = REACHED if np.linalg.norm(tip - goal) <= batch.task.tolerance else WAITING
-        self._scene.show(batch.simulator.state[row, :2], [Mark(goal, color)])
+        goals, simulator = batch.goals, batch.simulator
+        tip, gripping = simulator.tip()[row], simulator.gripping[row]
+        if goals.is_sequenced:
+            marks = cargo_marks(goals.points[row], tip, gripping, goals.progress[row] == 2)
+        else:
+            marks = goal_marks(goals.goal[row], tip, batch.task.tolerance)
+        self._scene.show(simulator.state[row, :2], marks)
         return self._scene.image()
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from sim2arm.errors import InputError, RunError
 from sim2arm.ros.node import BaseNode
 
 _FIRST_RETRY = 0.25  # s
+_QUIET = 2.0  # s of waiting after which it says for what
 _STARTING = 6  # timeouts that a node may take to start: its first run compiles the simulator
 
 
@@ -19,6 +20,7 @@ class ClientNode(BaseNode):
         self.timeout = self.setting("timeout", 15.0, "s after which a silent node counts as dead")
         if self.timeout <= 0:
             raise InputError(f"timeout must be positive, not {self.timeout:g}")
+        self._awaited: set[str] = set()
 
     def spin_unless_stopped(self, done: Callable[[], object], timeout: float) -> bool:
         """`spin_until`, which a signal interrupts."""
@@ -42,7 +44,13 @@ class ClientNode(BaseNode):
             if self.spin_unless_stopped(done, min(interval, left)):
                 return
             interval *= 1.5
-        raise RunError(f"{peer} in {self.get_namespace()} has not answered for {timeout:g} s")
+            if timeout - left + interval > _QUIET and peer not in self._awaited:
+                self._awaited.add(peer)
+                self.get_logger().info(f"waiting for {peer}")
+        raise RunError(
+            f"{peer} in {self.get_namespace()} has not answered for {timeout:g} s. "
+            f"`sim2arm doctor` may say why"
+        )
 
     def call(self, peer: str, client: Any, **request: Any) -> Any:
         """The reply to the last of as many requests as it takes, so they must be safe to repeat."""

@@ -21,12 +21,17 @@ def stay_on_this_computer() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
+def domain_id() -> str:
+    """`ROS_DOMAIN_ID`, spelt one way."""
+    return os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or "0"
+
+
 def claim_arm(namespace: str) -> socket.socket:
     """Be the one arm in `namespace` until the result is closed or this process ends.
 
     Two would each obey the torques that were computed for the other.
     """
-    domain = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or "0"
+    domain = domain_id()
     name = hashlib.sha256(f"{domain}/{namespace.strip('/')}".encode()).hexdigest()
     claim = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     try:

@@ -1,6 +1,7 @@
 """A graph as a launch description, for the files in `launch/`."""
 
 import sys
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from launch.launch_description import LaunchDescription
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from sim2arm.errors import RunError
+from sim2arm.errors import InputError, RunError, unknown_name
 from sim2arm.ros.graph import NAMESPACE, Options, Process, processes, split_overrides
 from sim2arm.ros.isolation import claim_arm
 from sim2arm.ros.programs import GRACE
@@ -40,6 +41,7 @@ def describe(graph: str) -> Any:
 
 
 def _nodes(context: Any, graph: str) -> list[Any]:
+    _refuse_misspelt(context.argv)
     chosen: dict[str, Any] = {name: context.launch_configurations[name] for name in _ARGUMENTS}
     for name in (name for name, (default, _) in _ARGUMENTS.items() if default == "false"):
         chosen[name] = evaluate_condition_expression(context, [LaunchConfiguration(name)])
@@ -60,6 +62,13 @@ def _nodes(context: Any, graph: str) -> list[Any]:
         )
         for process in processes(graph, options)
     ]
+
+
+def _refuse_misspelt(arguments: list[str]) -> None:
+    """`ros2 launch` ignores unknown names. Only near misses count: a parent file has its own."""
+    for name in (argument.partition(":=")[0] for argument in arguments):
+        if name not in _ARGUMENTS and get_close_matches(name.lower(), _ARGUMENTS, cutoff=0.82):
+            raise InputError(unknown_name("launch argument", name, _ARGUMENTS))
 
 
 def _on_exit(process: Process, endings: list[Process], event: Any, context: Any) -> list[Any]:

@@ -1,14 +1,12 @@
 """Surveying a running graph for `sim2arm doctor`. It publishes nothing, and calls no service."""
 
 import math
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
 from rosgraph_msgs.msg import Clock
@@ -17,8 +15,7 @@ from sensor_msgs.msg import JointState
 from sim2arm.doctor.graph import driver_of
 from sim2arm.doctor.survey import Endpoint, Expectation, Mismatch, Sample, Status, Survey
 from sim2arm.ros import messages
-from sim2arm.ros.isolation import stay_on_this_computer
-from sim2arm.ros.transport import without_shared_memory
+from sim2arm.ros.transport import private_node
 
 # Best-effort, so that no publisher ever waits for it.
 _QOS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -26,20 +23,11 @@ _POLL = 0.05  # s
 
 
 class Listener:
-    """A node with a context of its own. `given` names a driver's topics where no node does."""
+    """`given` names a driver's topics, for when no hardware node does."""
 
     def __init__(self, namespace: str, given: Expectation | None = None) -> None:
-        stay_on_this_computer()
         self._survey, self._given = Survey(f"/{namespace.strip('/')}"), given
-        self._context = rclpy.Context()
-        self._context.init(args=[])
-        with without_shared_memory():
-            self._node = rclpy.create_node(
-                f"sim2arm_doctor_{os.getpid()}",
-                context=self._context,
-                enable_rosout=False,
-                start_parameter_services=False,
-            )
+        self._node = private_node("doctor")
         self._subscriptions: dict[str, Any] = {}
 
     def listen(self, seconds: float) -> Survey:
@@ -60,7 +48,7 @@ class Listener:
 
     def close(self) -> None:
         self._node.destroy_node()
-        self._context.shutdown()
+        self._node.context.shutdown()
 
     def _take_all(self) -> None:
         survey = self._survey

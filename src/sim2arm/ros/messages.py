@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from diagnostic_msgs.msg import KeyValue
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
@@ -22,6 +22,7 @@ MAX_ARMS = 100  # that one simulator node runs side by side
 PUBLISH = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 SUBSCRIBE = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 EVENTS = QoSProfile(depth=4 * MAX_ARMS, reliability=ReliabilityPolicy.RELIABLE)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # and reliable
 
 Taken = list[tuple[Any, int]]
 """Messages, oldest first, each with when it was sent, in ns of the sender's system clock."""

@@ -13,19 +13,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 from geometry_msgs.msg import PointStamped
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from visualization_msgs.msg import MarkerArray
 
 from sim2arm.errors import RunError
 from sim2arm.ros.main import run_node
-from sim2arm.ros.messages import Taken
+from sim2arm.ros.messages import LATCHED, Taken
 from sim2arm.ros.node import OK
 from sim2arm.ros.programs import rviz_programs, start_child, stop_child
 from sim2arm.ros.rviz_setup import CLICKS, MARKERS, all_markers, layout, workspace_marker
 from sim2arm.ros.viewer import ViewerNode
 from sim2arm.sim.appearance import visible_urdf
 
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _STALE = 0.5  # s: an older click may be from before the arm was enabled
 _FRAME_RATE = 60.0  # Hz, at most, of the transforms
 
@@ -38,7 +36,7 @@ class RvizNode(ViewerNode):
         starts = self.setting("start", True, "start RViz and robot_state_publisher")
         self._programs = rviz_programs() if starts else None
         self._workspace = workspace_marker(self.task)
-        self._markers = self.create_publisher(MarkerArray, MARKERS, _LATCHED)
+        self._markers = self.create_publisher(MarkerArray, MARKERS, LATCHED)
         self.marks_changed()
         if self.takes_clicks:
             self.listen(PointStamped, CLICKS, self._on_clicks)

@@ -49,7 +49,7 @@ class Spinner:
     def spin_once(self, timeout: float) -> None:
         """Handle what is ready, or wait for up to `timeout` s."""
         wait_set = self._fill_wait_set()
-        wait_set.wait(int(timeout * 1e9))
+        wait_set.wait(max(0, int(timeout * 1e9)))  # a negative one would be for ever
         ready = wait_set.get_ready_entities("subscription")
         heard = [each for each in self._listeners if each.handle.pointer in ready]
         for subscription in heard:

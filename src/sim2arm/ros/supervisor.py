@@ -60,5 +60,5 @@ def run_to_the_end(processes: Sequence[Process], options: Options) -> int:
 
 def command(process: Process, namespace: str) -> list[str]:
     """The command line that starts `process` on this Python."""
-    module = f"sim2arm.ros.{process.executable}"
-    return [sys.executable, "-m", module, "--ros-args", *process.ros_arguments(namespace)]
+    node = [sys.executable, "-m", "sim2arm.ros", process.executable]
+    return [*node, "--ros-args", *process.ros_arguments(namespace)]

@@ -13,8 +13,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import rclpy
+
+from sim2arm.ros.isolation import stay_on_this_computer
 
 _LARGEST_FILE = 256 * 1024  # bytes; the segment has twice as many
 _LOG_DELAY = 1.0  # s at most: Fast DDS logs from a thread
@@ -22,6 +25,20 @@ _LAST_COMPLAINT = b"Unable to Register SHM Transport"
 _COMPLAINTS = re.compile(
     rb".*(Failed to create segment|RTPS_MSG_OUT.*Function \S*init|" + _LAST_COMPLAINT + rb").*\n"
 )
+
+
+def private_node(role: str) -> Any:
+    """A bare node in a context of its own, which nothing spins and no signal ends."""
+    stay_on_this_computer()
+    context = rclpy.Context()
+    context.init(args=[])
+    with without_shared_memory():
+        return rclpy.create_node(
+            f"sim2arm_{role}_{os.getpid()}",
+            context=context,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
 
 
 @contextmanager

@@ -52,9 +52,11 @@ class ViewerNode(BaseNode):
             if status.name == "cleared":
                 self.marks.pop(request, None)
             elif status.name == "accepted":
-                # A plain goal and a job of picking and placing replace each other.
-                for other in ("pick", "place") if request == "goal" else ("goal",):
-                    self.marks.pop(other, None)
+                # Only a pick and a place that are both still to come stand together.
+                other = {"pick": "place", "place": "pick"}.get(request)
+                self.marks = {
+                    k: m for k, m in self.marks.items() if (k, m.color) == (other, WAITING)
+                }
                 self.marks[request] = Mark(point, WAITING)
             elif status.name != "refused":
                 self.marks[request] = Mark(point, REACHED)

@@ -1,0 +1,26 @@
+"""Every module imports, and the command's help loads none of the slow libraries."""
+
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+
+import sim2arm
+
+
+def test_every_module_imports():
+    names = [each.name for each in pkgutil.walk_packages(sim2arm.__path__, "sim2arm.")]
+    assert "sim2arm.ros.policy_node" in names
+    for name in names:
+        try:
+            import_module(name)
+        except ModuleNotFoundError as error:  # the ROS wheels have no `launch`
+            if name != "sim2arm.ros.launching" or not error.name.startswith("launch"):
+                raise
+
+
+def test_help_imports_no_slow_library():
+    code = "import sys, sim2arm.cli.main as m; m.build_parser().format_help(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "sim2arm.cli.doctor" in loaded
+    assert not {"numpy", "pydantic", "rclpy", "rich"} & set(loaded)
