@@ -4,6 +4,7 @@ import pkgutil
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import sim2arm
 
@@ -11,12 +12,11 @@ import sim2arm
 def test_every_module_imports():
     names = [each.name for each in pkgutil.walk_packages(sim2arm.__path__, "sim2arm.")]
     assert "sim2arm.ros.policy_node" in names
+    if not find_spec("rclpy"):
+        names = [name for name in names if not name.startswith("sim2arm.ros.")]
     for name in names:
-        try:
+        if name != "sim2arm.ros.launching" or find_spec("launch_ros"):  # the wheels lack it
             import_module(name)
-        except ModuleNotFoundError as error:  # the ROS wheels have no `launch`
-            if name != "sim2arm.ros.launching" or not error.name.startswith("launch"):
-                raise
 
 
 def test_help_imports_no_slow_library():

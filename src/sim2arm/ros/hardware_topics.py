@@ -1,9 +1,7 @@
 """The `ros2_control` driver: a joint state broadcaster in, a forward command controller out."""
 
-import os
 from contextlib import suppress
 
-import rclpy
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
@@ -12,9 +10,9 @@ from std_msgs.msg import Float64MultiArray
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.hardware.driver import Driver, Pair, Reading
-from sim2arm.ros.isolation import stay_on_this_computer
+from sim2arm.ros.isolation import domain_id
 from sim2arm.ros.messages import JointReader, stamp_of
-from sim2arm.ros.transport import without_shared_memory
+from sim2arm.ros.transport import private_node
 
 _STATES = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 # After a break in the link, only the newest command may be delivered.
@@ -27,16 +25,7 @@ class Ros2ControlDriver(Driver):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        stay_on_this_computer()
-        self._context = rclpy.Context()
-        self._context.init(args=[])
-        with without_shared_memory():
-            self._node = rclpy.create_node(
-                f"sim2arm_driver_{os.getpid()}",
-                context=self._context,
-                enable_rosout=False,
-                start_parameter_services=False,
-            )
+        self._node = private_node("driver")
         topics = self.settings.ros2_control
         self._names = self.settings.names or experiment.nominal_arm.joint_names
         self._reader, self._command = JointReader(self._names), Float64MultiArray()
@@ -46,8 +35,7 @@ class Ros2ControlDriver(Driver):
 
     @classmethod
     def address(cls, settings: HardwareSettings) -> str:
-        domain = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or "0"
-        return f"/{settings.ros2_control.commands.lstrip('/')} in ROS domain {domain}"
+        return f"/{settings.ros2_control.commands.lstrip('/')} in ROS domain {domain_id()}"
 
     def read(self) -> list[Reading]:
         readings, reader = [], self._reader
@@ -82,4 +70,4 @@ class Ros2ControlDriver(Driver):
         with suppress(NotImplementedError):  # not every middleware can tell
             self._commands.wait_for_all_acked(Duration(seconds=_DELIVERY))
         self._node.destroy_node()
-        self._context.shutdown()
+        self._node.context.shutdown()
