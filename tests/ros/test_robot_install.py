@@ -10,6 +10,7 @@ from sim2arm.control.policy_file import SHIPPED_POLICY
 def test_the_policy_and_hardware_nodes_run_and_the_simulator_names_its_extra(tmp_path):
     python, port = bare_python(tmp_path / "venv"), tmp_path / "motors"
     settings = [*PATIENT, "hardware.cubemars.interface=slcan", f"hardware.cubemars.channel={port}"]
+    settings.append("randomization.motor_gain={normal: {mean: 1, std: 0.05, low: 0.9, high: 1.1}}")
     with Arm() as arm:
         up = [python, "-m", "sim2arm", "up", "--namespace", arm.namespace]
         simulator = arm.spawn([*up, "sim"])

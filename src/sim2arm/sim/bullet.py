@@ -29,7 +29,7 @@ class _Body:
 
 
 class BulletSimulator(Simulator):
-    """All the arms share one world, where nothing collides. `gui` opens PyBullet's window."""
+    """All the arms share one world, where nothing collides."""
 
     def __init__(
         self,
@@ -38,12 +38,11 @@ class BulletSimulator(Simulator):
         substeps: int,
         count: int = 1,
         max_delay: float = MAX_DELAY,
-        gui: bool = False,
     ) -> None:
         super().__init__(arm, period, substeps, count, max_delay)
-        self.client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+        self.client = pybullet.connect(pybullet.DIRECT)
         self._disconnect = weakref.finalize(self, pybullet.disconnect, self.client)
-        self._editor = UrdfEditor(arm, visuals=gui)
+        self._editor = UrdfEditor(arm)
         self._bodies: list[_Body] = []
         # Apart, or the search for collisions takes time that grows with the count's square.
         self._bases = np.arange(count)[:, None] * [3.0 * arm.reach, 0.0, 0.0]

@@ -22,15 +22,15 @@ also adds to the joint before it is 1 / GEAR_RATIO of the rotor's."""
 
 
 class UrdfEditor:
-    """Writes variants of one arm's URDF; `visuals` keeps the shapes, which slow loading."""
+    """Writes variants of one arm's URDF, without the shapes, which slow loading."""
 
-    def __init__(self, arm: Arm, visuals: bool) -> None:
+    def __init__(self, arm: Arm) -> None:
         self._arm = arm
         self._robot = parse_urdf(arm.urdf)
         self._tree = ElementTree.fromstring(arm.urdf)
         self._tree.set("name", "arm")
         for link in self._tree.findall("link"):
-            link[:] = link.findall("visual") if visuals else []
+            link[:] = []
         for joint in self._tree.findall("joint"):
             joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
         self._urdf = ElementTree.tostring(self._tree)
