@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from tutorial import ROOT, run, second_terminal, tutorial_commands
+from tutorial import ROOT, attempts, second_terminal, tutorial_commands
 
 
 def main():
@@ -31,20 +31,22 @@ def main():
     with ExitStack() as stack:
         folder = arguments.out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
-        began = time.monotonic()
+        began, count = time.monotonic(), 0
         for name, words in commands.items():
             started = time.monotonic()
             if name == "emulate":
-                status, output = 0, stack.enter_context(second_terminal(words, folder))
+                results = [(0, stack.enter_context(second_terminal(words, folder)))]
             else:
-                status, output = run(words, folder, arguments.answer)
+                results = attempts(words, folder, arguments.answer)
+            status, output = results[-1][0], "".join(said for _, said in results)
+            count += len(results)
             took, load = time.monotonic() - started, os.getloadavg()[0]
             print(f"{output}== {name}: {took:.1f} s, status {status}, load {load:.1f}", flush=True)
             if status:
                 return status
         report = json.loads((folder / "runs/deploy/report.json").read_text())
         print(
-            f"{len(commands)} commands in {time.monotonic() - began:.0f} s: {report['successes']} "
+            f"{count} commands in {time.monotonic() - began:.0f} s: {report['successes']} "
             f"of {len(report['goals'])} goals, {report['predicted']['success_rate']:.1%} predicted"
         )
     return 0

@@ -8,7 +8,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
-from tutorial import ROOT, next_command, run, second_terminal, tutorial_commands
+from tutorial import ATTEMPTS, ROOT, attempts, next_command, second_terminal, tutorial_commands
 
 from sim2arm import load_experiment
 
@@ -19,17 +19,12 @@ SHORTER = {
     "evaluate": ["--set", "evaluate.episodes=400", "--set", "evaluate.analyses=[]"],
     "deploy": ["--goals", str(GOALS)],
 }
-# The guard keeps its default deadlines, so it rightly stops the arm when a busy machine stalls.
-REAL_TIME, ATTEMPTS = ("preflight", "record", "deploy"), 6
 
 
 def run_to_success(words, folder):
-    words = words + SHORTER.get(words[0], [])
-    status, output = run(words, folder, typed="1")
-    for _ in range(ATTEMPTS - 1):
-        if status == 1 and words[0] in REAL_TIME:
-            warnings.warn(f"{words[0]} is run again after:\n{output[-600:]}", stacklevel=1)
-            status, output = run([*words, "--overwrite"], folder, typed="1")
+    *failures, (status, output) = attempts(words + SHORTER.get(words[0], []), folder, typed="1")
+    for _, said in failures:
+        warnings.warn(f"{words[0]} was run again after:\n{said[-1000:]}", stacklevel=1)
     assert status == 0, output
     return output
 
@@ -60,7 +55,7 @@ def test_it_takes_eight_commands_and_each_names_the_next(journey):
     names = list(journey.commands)
     assert len(names) <= 8
     assert next_command(journey.said["init"])[:2] == journey.commands["preflight"][:2]
-    for name, following in pairwise(names[1:-2]):
+    for name, following in pairwise(names[1:]):
         assert next_command(journey.said[name]) == journey.commands[following]
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+ATTEMPTS = 8
+_REAL_TIME = ("preflight", "record", "deploy")
 _PATIENCE = 900  # s for one command
 
 
@@ -33,7 +35,7 @@ def _start(words, folder, **options):
     return subprocess.Popen(command, cwd=folder, stderr=subprocess.STDOUT, text=True, **options)
 
 
-def run(words, folder, typed=""):
+def run(words, folder, typed):
     """The status and the output of a command, at a terminal on which the user has `typed`."""
     keyboard, terminal = os.openpty()
     os.write(keyboard, f"{typed}\n\n".encode())
@@ -45,6 +47,17 @@ def run(words, folder, typed=""):
             os.close(keyboard)
             os.close(terminal)
     return child.returncode, output
+
+
+def attempts(words, folder, typed):
+    """`run`'s results, until the command succeeds or may not be repeated.
+
+    The guard keeps its default deadlines, so it rightly stops the arm when a busy machine stalls.
+    """
+    results = [run(words, folder, typed)]
+    while results[-1][0] == 1 and words[0] in _REAL_TIME and len(results) < ATTEMPTS:
+        results.append(run([*words, "--overwrite"], folder, typed))
+    return results
 
 
 @contextmanager

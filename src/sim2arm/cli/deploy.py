@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from sim2arm.cli.arm_options import add_port, port_overrides
 from sim2arm.cli.next_step import command_line
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.options import add_output, add_overrides, add_viewers
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
-from sim2arm.ros.graph import Options
-from sim2arm.ros.hardware_graph import hardware, trial
+from sim2arm.ros.graph import Options, processes
+from sim2arm.ros.hardware_graph import trial
 
 if TYPE_CHECKING:
     from sim2arm.control.policy import Policy
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--tip-topic", help="with --goals: a PointStamped that measures the tip")
     add_namespace(parser)
     parser.add_argument("--network", action="store_true", help="let other computers see the topics")
+    add_viewers(parser)
     add_overrides(parser)
     add_output(parser, "deploy")
 
@@ -47,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.control.policy_file import experiment_for, load_policy
     from sim2arm.experiment.writing import EXPERIMENT_FILE
-    from sim2arm.hardware.clearance import check_fit, read_clearance
+    from sim2arm.hardware.clearance import check_fit, check_task, read_clearance
     from sim2arm.hardware.recorder import RECORDED_FILES
     from sim2arm.ros.supervisor import run_graph, run_to_the_end
 
@@ -64,8 +65,9 @@ def run(arguments: Namespace) -> int:
         source = str(given / EXPERIMENT_FILE)
         overrides = _only_in_policy(policy, source) + overrides
     # Bad input is named once, and before any node has started.
-    read_clearance(policy, report)
-    check_fit(policy, experiment_for(policy, source, overrides))
+    experiment = experiment_for(policy, source, overrides)
+    check_task(read_clearance(policy, report), experiment)
+    check_fit(policy, experiment)
     files = [*RECORDED_FILES, *["report.json"] * (arguments.goals is not None)]
     out = claim_output(arguments.out, "deploy", files, arguments.overwrite)
     if arguments.goals is not None and (out / "report.json").resolve() == report.resolve():
@@ -79,9 +81,11 @@ def run(arguments: Namespace) -> int:
         overwrite=arguments.overwrite,
         namespace=arguments.namespace,
         network=arguments.network,
+        gui=arguments.gui,
+        rviz=arguments.rviz,
     )
     if arguments.goals is None:
-        return run_graph(hardware(options), options) or 0
+        return run_graph(processes("hardware", options), options) or 0
     print(
         f"Stand clear. After preflight, the arm goes to {arguments.goals} goals at full speed. "
         "Ctrl-C parks it.",

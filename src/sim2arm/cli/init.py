@@ -71,5 +71,6 @@ def run(arguments: Namespace) -> int:
     file = out / EXPERIMENT_FILE
     print(file)
     print(f"Without an arm: {command_line('emulate', file)}, or {command_line('train', file)}")
+    print("With ros2_control, give --set hardware.driver=ros2_control in place of --port.")
     print_next("preflight", file, "--port", "can0", "--save")
     return 0

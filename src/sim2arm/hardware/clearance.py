@@ -11,12 +11,11 @@ from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.files import read_limited
 from sim2arm.hardware.envelope import inertia_at
-from sim2arm.hardware.findings import Findings
+from sim2arm.hardware.findings import DELAY_ROOM, Findings
 from sim2arm.settings import validate
 
-MAX_REPORT_BYTES = 64_000_000
+MAX_REPORT_BYTES = 16_000_000  # twice a report of the most episodes that `evaluate` runs
 _CLEARLY = 1.3  # times an end of the inertia's range: more than a few pulses can be wrong by
-_DELAY_ROOM = 0.01  # s
 _RATE_ROOM = 0.9
 _DRAWS = 1000
 
@@ -76,7 +75,7 @@ def outside_ranges(findings: Findings, experiment: Experiment) -> list[str]:
     longest = max(
         d.high["delay"] + d.high["sensor_delay"] + d.high["motor_lag"].max() for d in domains
     )
-    if findings.delay > longest + _DELAY_ROOM:
+    if findings.delay > longest + DELAY_ROOM:
         problems.append(
             f"the delay is {1000 * findings.delay:.0f} ms, "
             f"and the range ends at {1000 * longest:.0f}"

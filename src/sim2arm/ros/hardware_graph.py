@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sim2arm.errors import InputError
-from sim2arm.ros.graph import Options, Process
+from sim2arm.ros.graph import Options, Process, processes
 
 NEEDS_REPORT = (
     "a real arm needs a policy, and the report.json of `sim2arm evaluate` that passed that very "
@@ -24,7 +24,7 @@ def hardware(options: Options) -> list[Process]:
 
 def trial(options: Options, goals: int, tip_topic: str | None) -> list[Process]:
     """`hardware`, and an evaluator that enables the arm, gives it goals and reports on them."""
-    policy, arm = hardware(options)
+    *others, arm = processes("hardware", options)
     evaluator: dict[str, object] = {
         "hardware": True,
         "enable": True,
@@ -32,7 +32,7 @@ def trial(options: Options, goals: int, tip_topic: str | None) -> list[Process]:
         "tip_topic": tip_topic,
     }
     evaluator |= {"out": options.out, "overwrite": options.overwrite}
-    return [policy, Process("evaluator_node", options.sources | evaluator), arm]
+    return [*others, Process("evaluator_node", options.sources | evaluator), arm]
 
 
 def hil(options: Options) -> list[Process]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
@@ -16,7 +15,7 @@ from std_srvs.srv import SetBool
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.files import claim_output
-from sim2arm.hardware.clearance import check_fit, read_clearance
+from sim2arm.hardware.clearance import check_fit, check_task, read_clearance
 from sim2arm.hardware.commands import Commands
 from sim2arm.hardware.driver import open_driver
 from sim2arm.hardware.envelope import Fault
@@ -27,11 +26,10 @@ from sim2arm.ros import messages
 from sim2arm.ros.hardware_graph import NEEDS_REPORT, emulator_topics
 from sim2arm.ros.isolation import claim_arm
 from sim2arm.ros.main import run_node
-from sim2arm.ros.messages import Taken, new_epoch, set_time, stamp_of
+from sim2arm.ros.messages import LATCHED, Taken, new_epoch, set_time, stamp_of
 from sim2arm.ros.node import ERROR, OK, WARN, BaseNode
 
 STOP = "stop"
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _LEVELS = {Mode.FAULT: ERROR, Mode.PREFLIGHT: WARN, Mode.SHADOW: WARN}
 _EMULATOR_START = 120.0  # s: its first start compiles
 
@@ -54,6 +52,8 @@ class HardwareNode(BaseNode):
             raise InputError(NEEDS_REPORT)
         check_fit(self._policy, self._experiment)
         self._cleared = read_clearance(self._policy, Path(report)) if report else None
+        if self._cleared:
+            check_task(self._cleared, self._experiment)
         self._station: Station | None = None
         self._state = JointState(name=self._policy.joint_names)
         self._requests: list[Any] = []  # to enable, which wait for the checks
@@ -179,9 +179,9 @@ class HardwareNode(BaseNode):
         subscription, because any other would warn that its stop goes unheard."""
         senders = self.get_publishers_info_by_topic(self.resolve_topic_name(STOP))
         if not self._latched and any(
-            s.qos_profile.durability == _LATCHED.durability for s in senders
+            s.qos_profile.durability == LATCHED.durability for s in senders
         ):
-            self._latched = self.listen(Bool, STOP, self._on_stop, _LATCHED)
+            self._latched = self.listen(Bool, STOP, self._on_stop, LATCHED)
 
     def _on_diagnostics(self, taken: Taken) -> None:
         policy_node = f"{self.get_namespace().rstrip('/')}/policy"
