@@ -15,7 +15,7 @@ with {}():
     print("another line", flush=True)
     node = rclpy.create_node("transport")
 assert resource.getrlimit(resource.RLIMIT_FSIZE) == limits
-print("/dev/shm/fastrtps" in open("/proc/self/maps").read())
+print("/dev/shm/fast" in open("/proc/self/maps").read())
 """
 
 
@@ -29,4 +29,5 @@ def run(manager):
 def test_a_node_maps_no_shared_memory_and_other_messages_still_show():
     if run("nullcontext").stdout != "another line\nTrue\n":
         pytest.skip("this middleware uses no shared memory")
-    assert run("without_shared_memory").stdout == "another line\nFalse\n"
+    result = run("without_shared_memory")
+    assert result.stdout == "another line\nFalse\n" and "SHM" not in result.stderr

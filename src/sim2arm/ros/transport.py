@@ -48,7 +48,12 @@ def without_shared_memory() -> Iterator[None]:
         yield
         return
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with _held_output() as held:
+    # Fast DDS 2 complains on standard output, and 3 on standard error.
+    with _held_output(1) as output, _held_output(2) as errors:
+
+        def held() -> bytes:
+            return output() + errors()
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, limits[1]))
         try:
             yield
@@ -62,16 +67,16 @@ def without_shared_memory() -> Iterator[None]:
 
 
 @contextmanager
-def _held_output() -> Iterator[Callable[[], bytes]]:
-    """Hold standard output back, and then pass on all of it but Fast DDS's three complaints."""
-    output, log = os.dup(1), os.memfd_create("output")
-    os.dup2(log, 1)
+def _held_output(stream: int) -> Iterator[Callable[[], bytes]]:
+    """Hold a file descriptor's output back, and then pass on all of it but Fast DDS's three complaints."""
+    output, log = os.dup(stream), os.memfd_create("output")
+    os.dup2(log, stream)
     held = partial(os.pread, log, _LARGEST_FILE, 0)
     try:
         yield held
     finally:
-        os.dup2(output, 1)
+        os.dup2(output, stream)
         if rest := _COMPLAINTS.sub(b"", held()):
-            os.write(1, rest)
+            os.write(stream, rest)
         os.close(output)
         os.close(log)
