@@ -47,12 +47,13 @@ def test_letting_go_of_the_heaviest_object_cannot_throw_a_joint_into_a_stop():
 
 
 def test_a_reaching_policy_that_fails_it_gets_a_report_a_case_and_advice(tmp_path, capsys):
-    changes = ["task.kind=Pick-and-place", "task.steps=60", "evaluate.episodes=6"]
+    changes = ["task.kind=Pick-and-place", "task.steps=60", "evaluate.episodes=6", "test.payload=0"]
     options = [f"--set={each}" for each in (*changes, "evaluate.analyses=[search]")]
     assert main(["evaluate", "--out", str(tmp_path), "--workers=1", *options]) == 1
     report = json.loads((tmp_path / "report.json").read_text())
     assert "did not pick and place in time" in report["reasons"][0]
     assert "task.steps" in report["suggestion"]["actions"][0]
+    assert "weighed nothing" in report["cautions"][0]
     assert load_experiment(tmp_path / "suggested.yaml").reach.carries
     assert "Jump on release" in (tmp_path / "report.html").read_text()
     case = load_case(tmp_path / "worst_case.npz")

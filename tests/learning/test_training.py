@@ -8,6 +8,7 @@ from core_arms import HANGING, TINY_TRAINING
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim2arm import InputError, load_experiment, load_policy
+from sim2arm.arm.parameters import PARAMETER_COUNT
 from sim2arm.envs.single import ReachEnv
 from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.rollout import run_episodes
@@ -134,3 +135,13 @@ def test_a_lucky_early_policy_gives_way_and_a_clearly_better_one_does_not():
     assert figures(0.194).displaces(figures(0.180))
     assert not figures(0.25).displaces(figures(0.180))
     assert not figures(0.15, margin=False).displaces(figures(0.180))
+
+
+def test_carrying_trains_with_a_camera_that_adr_can_draw(tmp_path):
+    camera = "randomization.camera_delay={uniform: [0, 0.1]}", "task.steps=120"
+    training = Training(
+        tiny(*camera, "train.method=adr", "train.updates=20", name="pick_and_place"), tmp_path
+    )
+    training.run()
+    assert load_policy(tmp_path / "policy.npz").task.carries
+    assert training.batch.sampler.ends.shape == (2, PARAMETER_COUNT)

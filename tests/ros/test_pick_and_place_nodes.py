@@ -18,7 +18,6 @@ from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import SetBool
 
 from sim2arm.ros import messages
-from sim2arm.ros.gripper import LATCHED
 
 SIM2ARM = [sys.executable, "-m", "sim2arm"]
 POLICY = "pick_and_place"
@@ -55,7 +54,7 @@ def graph():
         probe.start("simulator_node", policy=POLICY, lockstep=True, paced=True, payload=0.3)
         probe.start("policy_node", policy=POLICY)
         probe.statuses = probe.collect(DiagnosticStatus, "goal_status")
-        probe.signals = probe.collect(Bool, "gripper", LATCHED)
+        probe.signals = probe.collect(Bool, "gripper", messages.LATCHED)
         probe.states = probe.collect(JointState, "joint_states", messages.SUBSCRIBE)
         probe.until(lambda: len(probe.states) > 50 and probe.node.count_publishers("goal_status"))
         yield probe

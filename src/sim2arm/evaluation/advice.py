@@ -165,6 +165,8 @@ def _cautions(policy: Policy, experiment: Experiment, findings: dict[str, Any]) 
         or experiment.reach.hold_steps < own.reach.hold_steps
     ):
         cautions.append("This gate is easier than the one that the policy was trained for.")
+    if experiment.reach.carries and not experiment.test_domain.high["payload"]:
+        cautions.append("The object weighed nothing: give its mass as randomization.payload.")
     worst = findings.get("worst_case")
     if worst and not worst["pybullet"]["success"]:
         words = outcome(worst["pybullet"]).removeprefix("Fails: ")

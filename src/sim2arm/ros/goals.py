@@ -15,8 +15,8 @@ from std_srvs.srv import SetBool
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
 from sim2arm.ros.goal_topics import DONE, PICK, PLACE, listen_for_points
-from sim2arm.ros.gripper import GRIP, GRIPPER, LATCHED
-from sim2arm.ros.messages import EVENTS, GOAL, GOAL_STATUS, MAX_ARMS, key_values, stamp_of
+from sim2arm.ros.gripper import GRIP, GRIPPER
+from sim2arm.ros.messages import EVENTS, GOAL, GOAL_STATUS, LATCHED, MAX_ARMS, key_values, stamp_of
 from sim2arm.ros.node import ERROR, OK, BaseNode
 from sim2arm.tasks.reach import Reach
 from sim2arm.tasks.sequencer import Phase, Sequencer

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable
 
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool
 
 from sim2arm.ros.messages import EVENTS
 from sim2arm.ros.node import BaseNode
 
 GRIPPER, GRIP = "gripper", "grip"  # the topic, true to close; and the service that works it by hand
-LATCHED = QoSProfile(
-    depth=1, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
-)
 GRIPPER_JOINT = "gripper_closed"
 """The same signal as a joint's effort in each torque command, which ties it to one exact step."""
 

@@ -64,7 +64,7 @@ class SimulatedArms:
         }
         self._distribution, self._count = distribution.lower(), count
         self._pinned = pinned if freeing else self._pinned | pinned
-        if count == len(self._episodes):
+        if pinned and count == len(self._episodes):
             self._pin()
             self._swapped = True
 
