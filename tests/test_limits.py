@@ -77,13 +77,16 @@ FILES = {
 }
 
 
+def command_for(path, content):
+    """Write the file, and return the arguments of a command that reads it."""
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [*COMMANDS.get(path.suffix[1:], ["init"]), str(path)]
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_the_command_refuses_it_by_its_cause(name, tmp_path, capsys):
     make, cause = FILES[name]
-    content, path = make(), tmp_path / name
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    command = COMMANDS.get(path.suffix[1:], ["init"])
-    assert main([*command, str(path), "--out", str(tmp_path / "out")]) == 2
+    assert main([*command_for(tmp_path / name, make()), "--out", str(tmp_path / "out")]) == 2
     message = capsys.readouterr().err
     assert cause in message and len(message) < 1000
     assert not (tmp_path / "out").exists()

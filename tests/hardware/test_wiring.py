@@ -3,6 +3,7 @@
 import math
 import shutil
 
+import numpy as np
 import pytest
 from hil_rig import write_report
 from simulated_arm import Bench
@@ -15,6 +16,8 @@ from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.control.policy_file import SHIPPED_POLICY
 from sim2arm.experiment.editing import save_overrides
 from sim2arm.hardware.emulated_bus import EmulatedBus
+from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.wiring_faults import Miswired, outside_limits
 
 
 def remedied(fault, *wiring):
@@ -34,6 +37,15 @@ def test_each_remedy_starts_from_the_present_wiring():
     assert swapped.cubemars.ids == (9, 7)
     (turned,) = remedied("whole_turn", "hardware.offset=[0.5,0.25]").values()
     assert turned.offset == pytest.approx((0.5 - math.tau, 0.25))
+
+
+def test_whole_turns_are_taken_off_both_joints_and_nothing_else_is():
+    envelope = Envelope(load_experiment())
+    for elbow, turns in ((-11.0, 2), (2.92, 0), (3.1, 0)):
+        (remedy,) = outside_limits(envelope, np.array([4.0, elbow]), 0).remedies.values()
+        offset = load_experiment(None, [remedy]).hardware.offset
+        assert offset == pytest.approx((-math.tau, turns * math.tau))
+    assert not isinstance(outside_limits(envelope, np.array([0.0, 3.1]), 1), Miswired)
 
 
 @pytest.mark.parametrize(

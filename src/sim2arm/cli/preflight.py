@@ -15,7 +15,7 @@ from sim2arm.files import unused
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
-    from sim2arm.hardware.envelope import Miswired
+    from sim2arm.hardware.wiring_faults import Miswired
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,8 +34,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.hardware import session
     from sim2arm.hardware.clearance import outside_ranges
-    from sim2arm.hardware.envelope import Miswired
     from sim2arm.hardware.station import Mode
+    from sim2arm.hardware.wiring_faults import Miswired
 
     source, _ = arm_sources(arguments)
     file = Path(source or "").expanduser()

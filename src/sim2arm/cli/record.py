@@ -34,9 +34,9 @@ def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment
     from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session
-    from sim2arm.hardware.envelope import Miswired
     from sim2arm.hardware.findings import DELAY_ROOM
     from sim2arm.hardware.station import Mode
+    from sim2arm.hardware.wiring_faults import Miswired
     from sim2arm.identification.excitation import DEFAULT_DURATION, Excitation
 
     source, overrides = arm_sources(arguments)

@@ -28,14 +28,6 @@ class Fault(Exception):
     """The arm must stop, or may not start. The message names the cause."""
 
 
-class Miswired(Fault):
-    """A fault that a setting mends. `remedies` maps each possible case to its `key=value`."""
-
-    def __init__(self, message: str, remedies: dict[str, str]) -> None:
-        super().__init__(message)
-        self.remedies = remedies
-
-
 class Response(NamedTuple):
     """How the arm answers a torque, as preflight measured it."""
 

@@ -6,8 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from sim2arm.hardware.envelope import Envelope, Fault, Miswired, Response
+from sim2arm.hardware.envelope import Envelope, Fault, Response
 from sim2arm.hardware.pulse_fit import MAX_DELAY, PulseFit
+from sim2arm.hardware.wiring_faults import against_torque, flipped_sign, swapped_joints
 
 BUILT_IN_GRAVITY = (
     "the arm has built-in gravity compensation. Switch that off, or set arm.gravity=[0,0,0] and "
@@ -55,15 +56,18 @@ def check_wiring(envelope: Envelope, fit: PulseFit) -> None:
             f"delay is over {1000 * MAX_DELAY:.0f} ms"
         )
     _check_velocity(envelope, fit, int(fit.travel.argmax()))
-    swapped, flipped = _swapped(envelope), _flipped(envelope)
+    swapped, flipped = swapped_joints(envelope), flipped_sign(envelope)
     crossed = Fault(
         f"preflight: the joints are swapped: the torque for {first} drives {second}. Check the "
         "order of the controller's joints"
     )
     # From the true joints to the readings, and from the commands to the joints that are read.
     readings = [(_SAME, None), (_FLIP, flipped), (_SWAP, swapped), (_SWAP @ _FLIP, swapped)]
-    commands = [(_SAME, None), (_SWAP, crossed), (-_SAME, _against("both joints turn"))]
-    commands += [(-_FLIP, _against(f"{first} turns")), (_FLIP, _against(f"{second} turns"))]
+    commands = [(_SAME, None), (_SWAP, crossed), (-_SAME, against_torque("both joints turn"))]
+    commands += [
+        (-_FLIP, against_torque(f"{first} turns")),
+        (_FLIP, against_torque(f"{second} turns")),
+    ]
     (m11, m12), (_, m22) = envelope.inertia(fit.pose)
     coupled = abs(m12) > _WEAK_COUPLING * np.sqrt(m11 * m22)  # else `measure` finds a flip
     distances = []
@@ -96,11 +100,11 @@ def measure(envelope: Envelope, fit: PulseFit, rate: float) -> Findings:
     if _apart(balance, swapped[1, 1] / swapped[0, 0]) < _OBVIOUS * _apart(
         balance, nominal[0, 0] / nominal[1, 1]
     ):
-        raise _swapped(envelope)
+        raise swapped_joints(envelope)
     # Friction can hide the push of one link on the other from the first, gentler pulses.
     lighter = nominal.diagonal().argmin()
     if coupled and measured[lighter, 1 - lighter] / nominal[0, 1] < 0:
-        raise _flipped(envelope)
+        raise flipped_sign(envelope)
     return Findings(rate, fit.delay, fit.pose, measured.diagonal(), nominal.diagonal())
 
 
@@ -116,37 +120,6 @@ def way_to_coupling(envelope: Envelope, pose: np.ndarray) -> float:
         if inward and _coupling(envelope, pose + np.array([0.0, turn])) > 2.2 * _WEAK_COUPLING:
             return float(turn)
     return 0.0
-
-
-def _flipped(envelope: Envelope) -> Miswired:
-    """Either flip gives the other's mirror image, so only someone who watches can tell which."""
-    (first, second), (sign1, sign2) = envelope.names, envelope.settings.sign
-    cases = {
-        f"{first} moved as announced, so {second} is reversed": (sign1, -sign2),
-        f"{first} moved the other way, so it is reversed": (-sign1, sign2),
-    }
-    return Miswired(
-        f"preflight: a sign is flipped: {first} and {second} turn in opposite senses to the "
-        "URDF's, so hardware.sign is wrong for one of them",
-        {case: "hardware.sign=[{},{}]".format(*signs) for case, signs in cases.items()},
-    )
-
-
-def _swapped(envelope: Envelope) -> Fault:
-    first, second = envelope.names
-    cause = f"preflight: the joints are swapped: {second} has the inertia of {first}"
-    if envelope.settings.driver != "cubemars":
-        return Fault(f"{cause}. Check hardware.names, and the order of the controller's joints")
-    one, other = envelope.settings.cubemars.ids
-    remedy = f"hardware.cubemars.ids=[{other},{one}]"
-    return Miswired(cause, {f"motor {other} drives {first}": remedy})
-
-
-def _against(who: str) -> Fault:
-    return Fault(
-        f"preflight: a sign is flipped: {who} against the torque. A motor and its encoder must "
-        "count alike"
-    )
 
 
 def _check_velocity(envelope: Envelope, fit: PulseFit, joint: int) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from sim2arm.arm.kinematics import tip_position
 from sim2arm.hardware.brake import way_to_rest
-from sim2arm.hardware.envelope import Envelope, Fault, Miswired, Response
+from sim2arm.hardware.envelope import Envelope, Fault, Response
 from sim2arm.hardware.link import State
+from sim2arm.hardware.wiring_faults import PAST_STOP, outside_limits
 
-_PAST_STOP = 0.05  # rad by which an arm that rests on its stop may read past it
 _NUDGE = 0.015  # rad: a joint that needs less to stop may meet its stop
 _ROOM, _DOUBT = 0.02, 0.05  # rad kept before a stop, and the share by which a forecast may be short
 _LARGE = 0.25  # of the usual torque: more than this must move a joint
@@ -58,8 +58,8 @@ class Guard:
         arm = self._arm
         for joint, name in enumerate(arm.joint_names):
             angle, low, high = state.position[joint], arm.lower[joint], arm.upper[joint]
-            if not low - _PAST_STOP <= angle <= high + _PAST_STOP:
-                raise self._outside(joint, angle)
+            if not low - PAST_STOP <= angle <= high + PAST_STOP:
+                raise outside_limits(self.envelope, state.position, joint)
             if abs(state.velocity[joint]) > arm.speed_limit[joint]:
                 raise Fault(
                     f"{name} turns at {state.velocity[joint]:.1f} rad/s, over its speed limit of "
@@ -95,19 +95,6 @@ class Guard:
                 raise
         else:
             self._doubted = None
-
-    def _outside(self, joint: int, angle: float) -> Fault:
-        name, low, high = self.envelope.names[joint], self._arm.lower[joint], self._arm.upper[joint]
-        cause = f"{name} reads {angle:.2f} rad, outside its position limits [{low:.2f}, {high:.2f}]"
-        change = -math.tau * round((angle - (low + high) / 2) / math.tau)
-        if not (change and low <= angle + change <= high):
-            return Fault(f"{cause}. Check its zero and sign, and the order of the joints")
-        offset = np.add(self.envelope.settings.offset, change * (np.arange(2) == joint))
-        remedy = "hardware.offset=[{:.8g},{:.8g}]".format(*offset)
-        return Miswired(
-            f"{cause}: it is a whole turn off. Add {change:.4f} to hardware.offset",
-            {f"{name} is really at {angle + change:.2f} rad": remedy},
-        )
 
     def _check_way(self, state: State, way: np.ndarray) -> None:
         arm, extremes = self._arm, (way.min(axis=0).tolist(), way.max(axis=0).tolist())

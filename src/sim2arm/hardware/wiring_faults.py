@@ -1,0 +1,67 @@
+"""The ways in which an arm can be miswired, in words, with the settings that mend them."""
+
+import math
+
+import numpy as np
+
+from sim2arm.hardware.envelope import Envelope, Fault
+
+PAST_STOP = 0.05  # rad by which an arm that rests on its stop may read past it
+
+
+class Miswired(Fault):
+    """A fault that a setting mends. `remedies` maps each possible case to its `key=value`."""
+
+    def __init__(self, message: str, remedies: dict[str, str]) -> None:
+        super().__init__(message)
+        self.remedies = remedies
+
+
+def flipped_sign(envelope: Envelope) -> Miswired:
+    """Either flip gives the other's mirror image, so only someone who watches can tell which."""
+    (first, second), (sign1, sign2) = envelope.names, envelope.settings.sign
+    cases = {
+        f"{first} moved as announced, so {second} is reversed": (sign1, -sign2),
+        f"{first} moved the other way, so it is reversed": (-sign1, sign2),
+    }
+    return Miswired(
+        f"preflight: a sign is flipped: {first} and {second} turn in opposite senses to the "
+        "URDF's, so hardware.sign is wrong for one of them",
+        {case: "hardware.sign=[{},{}]".format(*signs) for case, signs in cases.items()},
+    )
+
+
+def swapped_joints(envelope: Envelope) -> Fault:
+    """Each motor answers to the other's name."""
+    first, second = envelope.names
+    cause = f"preflight: the joints are swapped: {second} has the inertia of {first}"
+    if envelope.settings.driver != "cubemars":
+        return Fault(f"{cause}. Check hardware.names, and the order of the controller's joints")
+    one, other = envelope.settings.cubemars.ids
+    remedy = f"hardware.cubemars.ids=[{other},{one}]"
+    return Miswired(cause, {f"motor {other} drives {first}": remedy})
+
+
+def against_torque(who: str) -> Fault:
+    """No setting mends this one. `who` is a subject and its verb, such as "elbow turns"."""
+    return Fault(
+        f"preflight: a sign is flipped: {who} against the torque. A motor and its encoder must "
+        "count alike"
+    )
+
+
+def outside_limits(envelope: Envelope, position: np.ndarray, joint: int) -> Fault:
+    """`joint` reads past its stop. A motor may have started counting whole turns away."""
+    arm, name, angle = envelope.arm, envelope.names[joint], position[joint]
+    low, high = arm.lower[joint], arm.upper[joint]
+    cause = f"{name} reads {angle:.2f} rad, outside its position limits [{low:.2f}, {high:.2f}]"
+    excess = position - np.clip(position, arm.lower - PAST_STOP, arm.upper + PAST_STOP)
+    change = -math.tau * np.sign(excess) * np.ceil(abs(excess) / math.tau)
+    if not low <= angle + change[joint] <= high:
+        return Fault(f"{cause}. Check its zero and sign, and the order of the joints")
+    change *= (arm.lower <= position + change) & (position + change <= arm.upper)
+    offset = (envelope.settings.offset + change).round(6) + 0.0
+    return Miswired(
+        f"{cause}: it is a whole turn off. Add {change[joint]:.4f} to hardware.offset",
+        {f"{name} is at {angle + change[joint]:.2f} rad": f"hardware.offset={offset.tolist()}"},
+    )
