@@ -125,7 +125,7 @@ def test_a_second_sender_is_named(policy):
     ],
 )
 def test_a_subscriber_that_its_qos_leaves_deaf_is_named(policy, topic, qos, words):
-    deaf = policy.node.create_subscription(JointState, topic, print, qos)
+    deaf = policy.node.create_subscription(JointState, topic, lambda _: None, qos)
     with policy.sending(qos=messages.SUBSCRIBE):
         policy.expect(words)
     policy.node.destroy_subscription(deaf)

@@ -29,7 +29,9 @@ class Ros2ControlDriver(Driver):
         topics = self.settings.ros2_control
         self._names = self.settings.names or experiment.nominal_arm.joint_names
         self._reader, self._command = JointReader(self._names), Float64MultiArray()
-        self._states = self._node.create_subscription(JointState, topics.states, print, _STATES)
+        self._states = self._node.create_subscription(
+            JointState, topics.states, lambda _: None, _STATES
+        )
         self._commands = self._node.create_publisher(Float64MultiArray, topics.commands, _COMMANDS)
         self.trouble = self._silence = f"nothing arrives on {self._states.topic_name}"
 

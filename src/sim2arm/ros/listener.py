@@ -67,7 +67,9 @@ class Listener:
 
     def _take(self, kind: type, topic: str) -> Iterator[tuple[Any, Any]]:
         if topic not in self._subscriptions:
-            self._subscriptions[topic] = self._node.create_subscription(kind, topic, print, _QOS)
+            self._subscriptions[topic] = self._node.create_subscription(
+                kind, topic, lambda _: None, _QOS
+            )
         handle = self._subscriptions[topic].handle
         for _ in range(_QOS.depth):  # a flood must not hold it for ever
             if not (taken := handle.take_message(kind, False)):
