@@ -1,6 +1,7 @@
 """`python -m sim2arm.ros EXECUTABLE ...`: a node, or in one line the library that it lacks."""
 
 import runpy
+import signal
 import sys
 
 from sim2arm.extras import how_to_get
@@ -13,3 +14,5 @@ if __name__ == "__main__":
     except ModuleNotFoundError as error:
         print(f"{executable}, on {sys.executable}, needs {how_to_get(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:  # during the imports, before the node has its own handler
+        sys.exit(128 + signal.SIGINT)
