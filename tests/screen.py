@@ -10,7 +10,8 @@ import pytest
 
 # They take their command lines through ROS's own parser, and write down what they were given.
 _STAND_IN = """#!{python}
-import json, os, sys, time
+import json, os, signal, sys, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 from pathlib import Path
 import rclpy
 from rclpy.signals import SignalHandlerOptions
