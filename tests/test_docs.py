@@ -12,7 +12,9 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 
 
-@pytest.mark.parametrize("page", ["python.md", "simulation.md", "formats.md", "viewing.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "simulation.md", "formats.md", "viewing.md", "pick-and-place.md"]
+)
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ImageGrab
-from ros_harness import PATIENCE, Probe
+from ros_harness import PATIENCE, Probe, rclpy
 from screen import rviz_stand_ins, virtual_screen
 
 # isort: split
@@ -71,6 +71,9 @@ def test_a_click_reaches_a_real_arm_only_if_asked_and_never_an_evaluation(rviz):
     assert clicks("sim") == clicks("hil") == ["window_node", "rviz_node"]
     assert clicks("hardware") == clicks("evaluate") == []
     assert clicks("hardware", click=True) == ["rviz_node"]
+    assert processes("hardware", Options("p", report="r", rviz=True, click=True))[0].parameters[
+        "real_clicks"
+    ]
     with pytest.raises(InputError, match="no evaluation"):
         clicks("evaluate", click=True)
 
@@ -139,7 +142,7 @@ def test_rviz_gets_the_arm_and_its_goal_and_a_click_sets_one(rviz):
         assert up.poll() is None and not Path("/proc", str(publisher["pid"])).exists()
 
 
-def test_rviz_node_sends_no_goal_unless_asked_nor_one_for_an_old_click():
+def test_rviz_node_sends_no_goal_unasked_nor_for_an_old_click_or_a_real_arm():
     with Probe() as probe:
         markers = probe.collect(MarkerArray, "markers", LATCHED)
         node = probe.start("rviz_node", start=False)
@@ -159,3 +162,8 @@ def test_rviz_node_sends_no_goal_unless_asked_nor_one_for_an_old_click():
         node.send_signal(signal.SIGCONT)
         probe.until(lambda: "it is old" in node.output)
         assert {goal.point.x for goal in goals} == {0.5}
+
+        place = {"namespace": probe.namespace, "context": probe.context}
+        hardware = rclpy.create_node("hardware", **place)
+        probe.until(lambda: "a real one" in node.output, lambda: clicks.publish(click))
+        hardware.destroy_node()

@@ -132,8 +132,9 @@ def _viewers(options: Options, graph: str) -> list[Process]:
     if options.rviz:
         rviz_programs()
         viewers["rviz_node"] = graph in _HARMLESS or options.click
+    parameters = options.sources | {"real_clicks": options.click and graph == "hardware"}
     return [
-        Process(executable, options.sources | {"clicks": clicks}, essential=False)
+        Process(executable, parameters | {"clicks": clicks}, essential=False)
         for executable, clicks in viewers.items()
     ]
 

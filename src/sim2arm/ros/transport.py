@@ -68,7 +68,7 @@ def without_shared_memory() -> Iterator[None]:
 
 @contextmanager
 def _held_output(stream: int) -> Iterator[Callable[[], bytes]]:
-    """Hold a file descriptor's output back, and then pass on all of it but Fast DDS's three complaints."""
+    """Hold a stream back, and then pass on all of it but Fast DDS's three complaints."""
     output, log = os.dup(stream), os.memfd_create("output")
     os.dup2(log, stream)
     held = partial(os.pread, log, _LARGEST_FILE, 0)

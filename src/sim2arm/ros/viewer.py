@@ -24,6 +24,7 @@ class ViewerNode(BaseNode):
         self.task = self.load_experiment().reach
         self.marks: dict[str, Mark] = {}  # the first arm's, by request, and the last refused one
         self.takes_clicks = self.setting("clicks", False, "a click sends a goal")
+        self._moves_real = self.setting("real_clicks", False, "even if the arm is a real one")
         if self.takes_clicks:
             self._goals = self.create_publisher(PointStamped, messages.GOAL, messages.EVENTS)
         self.listen(DiagnosticStatus, messages.GOAL_STATUS, self._on_statuses)
@@ -34,12 +35,18 @@ class ViewerNode(BaseNode):
     def send_click(self, point: np.ndarray) -> None:
         """Send the point of the arm's plane under `point` (3,) as a goal."""
         arm = self.task.arm
+        if self._has_real_arm() and not self._moves_real:  # a viewer may outlive its simulator
+            return self.refuse("a click", "the arm is a real one, which needs --rviz --click")
         x, y, height = arm.to_plane(point)
         if not abs(height) <= _NEAR_PLANE * arm.reach:
             return self.refuse("a click", f"it is {abs(height):.3g} m off the arm's plane")
         goal = PointStamped(point=as_point(arm.from_plane(x, y)))
         goal.header.frame_id, goal.header.stamp = arm.root_frame, self.get_clock().now().to_msg()
         self._goals.publish(goal)
+
+    def _has_real_arm(self) -> bool:
+        nodes, namespace = self.get_node_names_and_namespaces(), self.get_namespace()
+        return ("hardware", namespace) in nodes and ("emulator", namespace) not in nodes
 
     def _on_statuses(self, taken: messages.Taken) -> None:
         for status, _ in taken:
