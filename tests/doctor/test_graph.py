@@ -44,6 +44,8 @@ class Patient(Probe):
             listener.forget()
             findings = list(check_graph(listener.listen(0.35), given))
             found = [str(each) for each in findings if each.is_problem]
+            if not any("Hz" in words for words in problems):  # a busy machine does slow a sender
+                found = [each for each in found if " Hz, " not in each]
             named = all(any(words in each for each in found) for words in problems)
             if named and len(found) == len(problems) and also in "".join(map(str, findings)):
                 return
@@ -102,8 +104,9 @@ def test_a_fault_of_the_states_is_named(policy, fault, words):
 def test_what_the_policy_node_copes_with_is_no_problem(policy):
     gripper = {"name": ["gripper"], "position": [0.0], "velocity": []}
     odd = {"name": JOINTS[::-1], "velocity": [], "stamp": int, "qos": messages.SUBSCRIBE}
-    with policy.sending(**gripper), policy.sending(**odd):
+    with policy.sending(**gripper, rate=30), policy.sending(**odd, rate=200):
         policy.expect(also="the policy answers")
+        policy.expect(also="ok       rate")
 
 
 def test_a_second_sender_is_named(policy):

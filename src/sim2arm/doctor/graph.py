@@ -89,7 +89,8 @@ def _check_loop(survey: Survey, given: Expectation | None) -> Iterator[Finding]:
     stream = Stream(states, expected.joints, expected.rate, real_time=not lockstep)
     findings = list(check_states(survey, stream))
     yield from findings
-    if not survey.expects("policy") or any(each.is_problem for each in findings):
+    unusable = any(each.is_problem and each.subject != "rate" for each in findings)
+    if unusable or not survey.expects("policy"):
         return
     if not survey.samples[commands]:
         fix = "see the policy node's output, and that its topics are not remapped"
