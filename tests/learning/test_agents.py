@@ -65,7 +65,7 @@ def agent_after_updates(kind, count, **settings):
     generator = torch.Generator().manual_seed(0)
     agent = kind(Shapes(3, 4, 1, 2), TrainSettings(**settings), generator)
     for _ in range(count):
-        shapes = (64, 7), (64, 1), (64, 2), (64,), (64,), (64, 7)
+        shapes = (64, 7), (64, 1), (64, 2), (64,), (64,), (64, 7), (64,)
         agent.update(Batch(*(torch.randn(shape, generator=generator) for shape in shapes)))
     return agent
 
@@ -84,6 +84,21 @@ def test_bdr_turns_the_actors_gradient_and_leaves_the_critics():
     assert torch.equal(plain.critic_optimizer.gradient, weighted.critic_optimizer.gradient)
 
 
+@pytest.mark.parametrize(("loss", "turned"), [("critic", [False, True]), ("both", [True, True])])
+def test_bdr_weights_the_loss_that_is_asked_for(loss, turned):
+    frozen = {"policy_delay": 1, "critic_rate": 1e-30}  # so that both actors see the same critic
+    plain = agent_after_updates(Td3, 1, method="udr", **frozen)
+    weighted = agent_after_updates(Td3, 1, bdr={"loss": loss}, **frozen)
+    angles = [
+        torch.cosine_similarity(ours.gradient.double(), theirs.gradient.double(), dim=0)
+        for ours, theirs in (
+            (weighted.actor_optimizer, plain.actor_optimizer),
+            (weighted.critic_optimizer, plain.critic_optimizer),
+        )
+    ]
+    assert [bool(cosine < 1 - 1e-6) for cosine in angles] == turned
+
+
 def test_each_sample_counts_in_the_gradient_by_its_own_weight():
     agent, twin = (agent_after_updates(Td3, 0, method="bdr") for _ in range(2))
     observation = torch.randn(32, 7, generator=agent.generator)
@@ -94,7 +109,8 @@ def test_each_sample_counts_in_the_gradient_by_its_own_weight():
         parts = torch.autograd.grad(loss, twin.actor.parameters, retain_graph=True)
         expected += weight / 32 * torch.cat([part.ravel() for part in parts])
     output, context = agent.actor(observation)
-    agent.fit_actor(output[:, 0], observation, output, context)
+    batch = Batch(observation, *[torch.zeros(32)] * 6)
+    agent.fit_actor(output[:, 0], batch, output, context)
     assert weights.std() > 0.2
     assert torch.allclose(agent.actor_optimizer.gradient, expected, atol=1e-6)
 
@@ -120,6 +136,7 @@ def test_returns_stop_at_an_end_and_only_a_terminal_state_has_no_value():
         reward=np.ones((10, 1)),
         terminated=step == 1,
         valid=(step != 2) & (step != 5),
+        episode=np.zeros((10, 1)),
     )
     replay = Replay(Shapes(1, 0, 0, 1), 11, gamma=0.5, return_steps=3, device=torch.device("cpu"))
     replay.add(segment)

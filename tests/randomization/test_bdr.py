@@ -36,3 +36,13 @@ def test_the_default_keeps_half_the_batch_where_the_literal_form_collapses():
 @pytest.mark.parametrize("context", [np.ones((8, 3)), np.arange(8.0)[:, None] * [1, 2, 3]])
 def test_a_singular_covariance_gives_finite_weights(context):
     assert Balancer(BdrSettings(), 3).weights(context).mean() == pytest.approx(1)
+
+
+def test_rarity_by_episode_finds_a_rare_domain_that_single_steps_hide():
+    random = np.random.default_rng(0)
+    by_step, by_episode = (Balancer(BdrSettings(rarity=r), 2) for r in ("step", "episode"))
+    episode = np.arange(200)
+    for _ in range(60):
+        context = random.normal(size=(200, 2)) + (episode < 10)[:, None]
+        weights = by_step.weights(context, episode), by_episode.weights(context, episode)
+    assert weights[1][:10].mean() > 1.5 * weights[0][:10].mean()

@@ -15,10 +15,54 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 """Each layer's weights (inputs, outputs) and biases (outputs,)."""
 
 
+def forward(
+    encoder: Layers, actor: Layers, inputs: np.ndarray, state_size: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """actor([state, z]) before any tanh, and z = encoder(history), for inputs [state, history].
+
+    Between layers, the actor has ReLU and the encoder tanh.
+    """
+    hidden, context = inputs[..., :state_size], None
+    if encoder:
+        context = inputs[..., state_size:]
+        for weights, biases in encoder[:-1]:
+            context = np.tanh(context.dot(weights) + biases)
+        weights, biases = encoder[-1]
+        context = context.dot(weights) + biases
+        hidden = np.concatenate([hidden, context], axis=-1)
+    for weights, biases in actor[:-1]:
+        hidden = hidden.dot(weights)
+        hidden += biases
+        np.maximum(hidden, 0.0, out=hidden)
+    weights, biases = actor[-1]
+    return hidden.dot(weights) + biases, context
+
+
+def layer_arrays(encoder: Layers, actor: Layers) -> dict[str, np.ndarray]:
+    """The layers under the names that files give them."""
+    return {
+        f"{name}.{index}.{part}": array.astype(np.float32)
+        for name, layers in (("encoder", encoder), ("actor", actor))
+        for index, layer in enumerate(layers)
+        for part, array in zip(("weights", "biases"), layer, strict=True)
+    }
+
+
+def stored_layers(arrays: dict[str, np.ndarray]) -> tuple[Layers, Layers]:
+    """The encoder and the actor among a file's arrays."""
+
+    def layers(name: str) -> Layers:
+        count = sum(key.startswith(f"{name}.") for key in arrays) // 2
+        return [(arrays[f"{name}.{i}.weights"], arrays[f"{name}.{i}.biases"]) for i in range(count)]
+
+    if not layers("actor"):
+        raise InputError("it holds no actor")
+    return layers("encoder"), layers("actor")
+
+
 class NetworkPolicy(Policy):
     """action = tanh(actor([state, encoder(history)]) + state @ bypass).
 
-    Between layers, the actor has ReLU and the encoder tanh.
     It computes in float64, so that one arm and a batch give the same torques.
     """
 
@@ -45,20 +89,8 @@ class NetworkPolicy(Policy):
 
     def action(self, inputs: np.ndarray) -> np.ndarray:
         """Actions (..., 2) in [-1, 1] for observations (..., observation size)."""
-        hidden = state = inputs[..., : self._state_size]
-        if self.encoder:
-            context = inputs[..., self._state_size :]
-            for weights, biases in self.encoder[:-1]:
-                context = np.tanh(context.dot(weights) + biases)
-            weights, biases = self.encoder[-1]
-            self.context = context.dot(weights) + biases
-            hidden = np.concatenate([hidden, self.context], axis=-1)
-        for weights, biases in self.actor[:-1]:
-            hidden = hidden.dot(weights)
-            hidden += biases
-            np.maximum(hidden, 0.0, out=hidden)
-        weights, biases = self.actor[-1]
-        return np.tanh(hidden.dot(weights) + biases + state.dot(self.bypass))
+        output, self.context = forward(self.encoder, self.actor, inputs, self._state_size)
+        return np.tanh(output + inputs[..., : self._state_size].dot(self.bypass))
 
     def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
         self._memory, self._inputs = (
@@ -83,25 +115,11 @@ class NetworkPolicy(Policy):
             "observation": {"layout": self.layout, "history": self.task.settings.history},
             "normaliser": self.normaliser._asdict(),
         }
-        arrays = {
-            f"{name}.{index}.{part}": array.astype(np.float32)
-            for name, layers in (("encoder", self.encoder), ("actor", self.actor))
-            for index, layer in enumerate(layers)
-            for part, array in zip(("weights", "biases"), layer, strict=True)
-        }
-        return settings, arrays
+        return settings, layer_arrays(self.encoder, self.actor)
 
     @classmethod
     def from_contents(
         cls, experiment: Experiment, settings: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> "NetworkPolicy":
-        def layers(name: str) -> Layers:
-            count = sum(key.startswith(f"{name}.") for key in arrays) // 2
-            return [
-                (arrays[f"{name}.{i}.weights"], arrays[f"{name}.{i}.biases"]) for i in range(count)
-            ]
-
-        if not layers("actor"):
-            raise InputError("it holds no actor")
         scales = Normaliser(**{key: float(value) for key, value in settings["normaliser"].items()})
-        return cls(experiment, layers("encoder"), layers("actor"), scales)
+        return cls(experiment, *stored_layers(arrays), scales)

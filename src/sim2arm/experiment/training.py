@@ -11,6 +11,7 @@ from sim2arm.tasks.reward import RewardWeights
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(max_length=6)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
+CriticContext = Annotated[Literal["parameters", "parameters_alone", "encoder", "none"], AnyCase]
 
 
 class LearnerSettings(Settings):
@@ -23,6 +24,8 @@ class LearnerSettings(Settings):
     """It fixes a run exactly, on one machine."""
     device: Annotated[str, AnyCase, Field(pattern=r"^(cpu|cuda(:[0-9])?)$")] = "cpu"
     """`cpu` is the tuned path. **`cuda` has never been run.**"""
+    matmul_precision: Annotated[Literal["highest", "medium"], AnyCase] = "highest"
+    """Torch's. `medium` is faster from widths of 128 on, and may round products to bfloat16."""
     updates: Count = 28_000
     """The budget, in updates of the critics."""
 
@@ -32,10 +35,13 @@ class LearnerSettings(Settings):
     """Hidden widths."""
     encoder: Widths = (32, 8)
     """Widths, the last being z's; `[]` for none."""
-    critic_activation: Annotated[Literal["silu", "relu"], AnyCase] = "silu"
+    critic_activation: Annotated[Literal["silu", "normed_silu", "relu"], AnyCase] = "silu"
     """Of the critics' hidden layers."""
-    critic_context: Annotated[Literal["parameters", "encoder", "none"], AnyCase] = "parameters"
-    """The critics see the history and the true `parameters`, or have an `encoder` of their own."""
+    critic_context: CriticContext = "parameters"
+    """The critics see the history and the true `parameters`, the `parameters_alone`, or the
+    history through an `encoder` of their own."""
+    context_loss: NonNegative = 0.0
+    """The actor's charge for the first values of z missing the true parameters."""
 
     environments: Annotated[int, Field(ge=1, le=65_536)] = 256
     """Environments that are simulated side by side."""

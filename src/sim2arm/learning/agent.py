@@ -45,9 +45,8 @@ class Agent(ABC):
         self.critic_optimizer = Adam(self.critic.parameters, settings.critic_rate)
         self.target_critic_vector = gather(self.target_critic.parameters)
         self.target_critic_vector.copy_(self.critic_optimizer.vector)
-        size = self.actor(torch.zeros(1, shapes.state + shapes.history, device=self.device))[
-            1
-        ].shape[1]
+        nothing = torch.zeros(1, shapes.state + shapes.history, device=self.device)
+        size = self.actor.embed(nothing).shape[1]
         self.balancer = Balancer(settings.bdr, size) if settings.method == "bdr" else None
         self.metrics: dict[str, Tensor | float] = {}
 
@@ -61,9 +60,11 @@ class Agent(ABC):
 
     def behave(self, observation: np.ndarray) -> np.ndarray:
         """`explore`, for an environment's arrays."""
-        with torch.no_grad():
-            inputs = torch.as_tensor(observation, dtype=torch.float32, device=self.device)
-            return self.explore(inputs).numpy(force=True)
+        return self._on_arrays(self.explore, observation)
+
+    def decide(self, observation: np.ndarray) -> np.ndarray:
+        """`act`, for an environment's arrays."""
+        return self._on_arrays(self.act, observation)
 
     def act(self, observation: Tensor) -> Tensor:
         """The deterministic actions, which are what a saved policy takes."""
@@ -88,22 +89,41 @@ class Agent(ABC):
 
     def fit_critics(self, batch: Batch, target: Tensor) -> None:
         """Move both critics toward `target` (batch,)."""
-        values = self.critic(batch.observation, batch.context, batch.action)
-        loss = torch.nn.functional.mse_loss(values, target.expand_as(values))
+        losses = (self.critic(batch.observation, batch.context, batch.action) - target).square()
+        if self.balancer and self.settings.bdr.loss != "actor":
+            with torch.no_grad():
+                weights = self.weigh(batch, self.actor.embed(batch.observation))
+            losses = losses * weights
+        loss = losses.mean()
         self.critic_optimizer.minimize(loss)
         self.metrics["critic_loss"] = loss.detach()
 
-    def fit_actor(
-        self, losses: Tensor, observation: Tensor, output: Tensor, context: Tensor
-    ) -> None:
-        """Minimize the mean of `losses` (batch,), weighted by the rarity of each `context`."""
+    def fit_actor(self, losses: Tensor, batch: Batch, output: Tensor, embedding: Tensor) -> None:
+        """Minimize the mean of `losses` (batch,), weighted by the rarity of each `embedding`."""
+        settings = self.settings
         if self.penalty:
-            losses = losses + self.penalty(observation, output, self.updates)
-        if self.balancer:
+            losses = losses + self.penalty(batch.observation, output, self.updates)
+        if settings.context_loss and self.actor.encoder:
+            shared = min(embedding.shape[1], self.shapes.context)
+            error = embedding[:, :shared] - batch.context[:, :shared]
+            losses = losses.add(error.square().sum(1), alpha=settings.context_loss)
+        if self.balancer and settings.bdr.loss != "critic":
             # Both are (batch,): a column times a row would average the weights away.
-            weights = self.balancer.weights(context.numpy(force=True))
-            losses = losses * torch.from_numpy(weights).to(losses)
-            self.metrics["bdr_effective_share"] = self.balancer.effective_share
+            losses = losses * self.weigh(batch, embedding)
         loss = losses.mean()
         self.actor_optimizer.minimize(loss)
         self.metrics["actor_loss"] = loss.detach()
+
+    def weigh(self, batch: Batch, embedding: Tensor) -> Tensor:
+        """BDR's weights (batch,), which also moves its statistics on."""
+        assert self.balancer
+        weights = self.balancer.weights(
+            embedding.numpy(force=True), batch.episode.numpy(force=True)
+        )
+        self.metrics["bdr_effective_share"] = self.balancer.effective_share
+        return torch.from_numpy(weights).to(embedding)
+
+    def _on_arrays(self, policy: Callable[[Tensor], Tensor], observation: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            inputs = torch.as_tensor(observation, dtype=torch.float32, device=self.device)
+            return policy(inputs).numpy(force=True)

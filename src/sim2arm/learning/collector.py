@@ -19,6 +19,7 @@ class Collector:
         self._observation, info = env.reset(seed=seed)
         self._context = info.get("context", np.zeros((env.num_envs, 0), np.float32))
         self._ended = np.zeros(env.num_envs, bool)
+        self._episode = np.arange(env.num_envs)
 
     def collect(self, behaviour: Callable[[np.ndarray], np.ndarray], steps: int) -> Segment:
         """Act for `steps` steps by `behaviour`, which maps observations to actions in [-1, 1]."""
@@ -28,8 +29,11 @@ class Collector:
             action = behaviour(self._observation)
             self._observation, reward, terminated, truncated, info = self.env.step(action)
             valid = ~(self._ended | info.get("goal_changed", False))
-            records.append((self._context, action, reward, terminated, valid))
+            records.append((self._context, action, reward, terminated, valid, self._episode))
             observations.append(self._observation)
             self._context = info.get("context", self._context)
             self._ended = terminated | truncated
+            if self._ended.any():
+                numbers = self._episode.max() + self._ended.cumsum()
+                self._episode = np.where(self._ended, numbers, self._episode)
         return Segment(np.array(observations), *map(np.array, zip(*records, strict=True)))

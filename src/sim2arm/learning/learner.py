@@ -1,5 +1,8 @@
 """The off-policy loop, for any Gymnasium vector environment with actions in [-1, 1]."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from gymnasium.vector import VectorEnv
@@ -62,9 +65,10 @@ class Learner:
         decay = 1 + (settings.final_rate - 1) * progress
         agent.actor_optimizer.rate = settings.actor_rate * decay
         agent.critic_optimizer.rate = settings.critic_rate * decay
-        for _ in range(min(settings.round_updates, settings.updates - self.updates)):
-            batch = self.replay.sample(settings.batch, agent.generator)
-            agent.update(batch, train_actor=self.updates >= self.frozen_until)
+        with _arithmetic(settings.matmul_precision):
+            for _ in range(min(settings.round_updates, settings.updates - self.updates)):
+                batch = self.replay.sample(settings.batch, agent.generator)
+                agent.update(batch, train_actor=self.updates >= self.frozen_until)
 
     def _fill(self) -> None:
         settings, shape = self.settings, (self.collector.env.num_envs, self.agent.shapes.action)
@@ -76,6 +80,19 @@ class Learner:
         self.replay.add(
             self.collector.collect(self.agent.behave, _FIRST_ROUNDS * settings.round_steps)
         )
+
+
+@contextmanager
+def _arithmetic(precision: str) -> Iterator[None]:
+    """Also rounds denormal numbers to 0: saturated units make many, and they are slow."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_float32_matmul_precision(before)
 
 
 def _device(name: str) -> torch.device:

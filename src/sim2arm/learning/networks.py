@@ -7,14 +7,16 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import layer_norm, silu
 
 from sim2arm.control.network import Layers
 from sim2arm.experiment.training import LearnerSettings
 
 # The actor follows the critic's slope, which is smooth with SiLU and a staircase with ReLU.
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "silu": torch.nn.functional.silu,
+    "silu": silu,
     "relu": torch.relu_,
+    "normed_silu": lambda hidden: silu(layer_norm(hidden, hidden.shape[-1:])),
 }
 _LAST_LAYER_SCALE = 0.1  # so that a new actor starts out gentle
 
@@ -57,6 +59,8 @@ class Mlp:
         for weights, biases in self.layers[:-1]:
             hidden = self.activation(self._affine(biases, hidden, weights))
         weights, biases = self.layers[-1]
+        if weights.shape[-1] == 1:  # a matrix product with one column is several times slower
+            return (hidden * weights.mT).sum(dim=-1, keepdim=True) + biases
         return self._affine(biases, hidden, weights)
 
     def export(self) -> Layers:
@@ -64,11 +68,16 @@ class Mlp:
         return [(w.numpy(force=True).copy(), b[0].numpy(force=True).copy()) for w, b in self.layers]
 
 
+def _tanh(hidden: Tensor) -> Tensor:
+    """On AMD processors, torch's own takes ten times as long as its sigmoid."""
+    return torch.sigmoid(2 * hidden) * 2 - 1
+
+
 def _encoder(shapes: Shapes, settings: LearnerSettings, generator: torch.Generator) -> Mlp | None:
     """f in the paper: from the history h to the context vector z."""
     if not (shapes.history and settings.encoder):
         return None
-    return Mlp((shapes.history, *settings.encoder), torch.tanh, generator)
+    return Mlp((shapes.history, *settings.encoder), _tanh, generator)
 
 
 class Actor:
@@ -81,22 +90,24 @@ class Actor:
         self.encoder = _encoder(shapes, settings, generator)
         inputs = shapes.state + (settings.encoder[-1] if self.encoder else 0)
         self.head = Mlp((inputs, *settings.actor, outputs), torch.relu_, generator)
-        self._bypass = torch.zeros(shapes.state, outputs, device=generator.device)
+        self._bypass = None
         if shapes.bypass is not None:
+            self._bypass = torch.zeros(shapes.state, outputs, device=generator.device)
             self._bypass[:, : shapes.action] = torch.from_numpy(shapes.bypass)
         for tensor in self.head.layers[-1] + (self.encoder.layers[-1] if self.encoder else ()):
             tensor.mul_(_LAST_LAYER_SCALE)
         self.parameters = self.head.parameters + (self.encoder.parameters if self.encoder else [])
 
     def __call__(self, observation: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, and the vectors whose rarity BDR weighs: z, or without an encoder, h."""
-        state, history = observation[:, : self.shapes.state], observation[:, self.shapes.state :]
-        if self.encoder is None:
-            output, context = self.head(state), history if self.shapes.history else state
-        else:
-            context = self.encoder(history)
-            output = self.head(torch.cat([state, context], dim=1))
-        return output.addmm_(state, self._bypass), context
+        """The outputs, and what `embed` gives."""
+        state, embedding = observation[:, : self.shapes.state], self.embed(observation)
+        output = self.head(torch.cat([state, embedding], dim=1) if self.encoder else state)
+        return output if self._bypass is None else output.addmm_(state, self._bypass), embedding
+
+    def embed(self, observation: Tensor) -> Tensor:
+        """The vectors whose rarity BDR weighs: z, or without an encoder, h."""
+        history = observation[:, self.shapes.state :] if self.shapes.history else observation
+        return self.encoder(history) if self.encoder else history
 
     def export(self) -> tuple[Layers, Layers]:
         """The encoder's and the deterministic actor's layers, in numpy."""
@@ -112,14 +123,12 @@ class TwinCritic:
         self, shapes: Shapes, settings: LearnerSettings, generator: torch.Generator
     ) -> None:
         self.shapes = shapes
-        self.privileged = settings.critic_context == "parameters"
+        self.privileged = settings.critic_context in ("parameters", "parameters_alone")
+        # The arm's history holds the commands that are still on their way to the motors.
+        self._seen = shapes.state + shapes.history * (settings.critic_context == "parameters")
         own_encoder = settings.critic_context == "encoder"
         self.encoder = _encoder(shapes, settings, generator) if own_encoder else None
-        inputs = (
-            shapes.state
-            + shapes.action
-            + (shapes.history + shapes.context if self.privileged else 0)
-        )
+        inputs = self._seen + shapes.action + (shapes.context if self.privileged else 0)
         inputs += settings.encoder[-1] if self.encoder else 0
         activation = _ACTIVATIONS[settings.critic_activation]
         self.heads = Mlp((inputs, *settings.critic, 1), activation, generator, members=2)
@@ -139,9 +148,9 @@ class TwinCritic:
         return hidden.squeeze(1)
 
     def _inputs(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
-        if self.privileged:  # with the history too, which holds the commands still on their way
-            return torch.cat([observation, action, context], dim=1)
-        parts = [observation[:, : self.shapes.state], action]
+        parts = [observation[:, : self._seen], action]
+        if self.privileged:
+            parts.append(context)
         if self.encoder:
             parts.append(self.encoder(observation[:, self.shapes.state :]))
         return torch.cat(parts, dim=1)

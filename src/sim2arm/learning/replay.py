@@ -17,9 +17,8 @@ class Segment(NamedTuple):
     action: np.ndarray
     reward: np.ndarray
     terminated: np.ndarray  # no value follows; a time-out is not this
-    valid: (
-        np.ndarray
-    )  # False where a reset or a new goal, not the action, made the next observation
+    valid: np.ndarray  # False where a reset or a new goal made the next observation
+    episode: np.ndarray  # a number that no other episode has
 
 
 class Batch(NamedTuple):
@@ -31,6 +30,7 @@ class Batch(NamedTuple):
     reward: Tensor  # (batch,), summed over up to n steps
     discount: Tensor  # (batch,), 0 after a terminal state
     next_observation: Tensor
+    episode: Tensor  # (batch,)
 
 
 class Replay:
@@ -40,7 +40,7 @@ class Replay:
         self, shapes: Shapes, capacity: int, gamma: float, return_steps: int, device: torch.device
     ) -> None:
         observation = shapes.state + shapes.history
-        self._widths = [observation, shapes.context, shapes.action, 1, 1, observation]
+        self._widths = [observation, shapes.context, shapes.action, 1, 1, observation, 1]
         self._rows = torch.empty(capacity, sum(self._widths), device=device)
         self._gamma, self._return_steps = gamma, return_steps
         self._added = 0
@@ -62,6 +62,7 @@ class Replay:
         start = step, environment
         columns = [segment.observation[start], segment.context[start], segment.action[start]]
         columns += [reward[:, None], discount[:, None], segment.observation[end, environment]]
+        columns += [segment.episode[start][:, None]]
         rows = torch.from_numpy(
             np.concatenate(columns, axis=1, dtype=np.float32)[-len(self._rows) :]
         )
@@ -75,5 +76,7 @@ class Replay:
         """Draw `size` transitions uniformly, with replacement."""
         slots = torch.randint(len(self), (size,), generator=generator, device=generator.device)
         columns = self._rows.index_select(0, slots).split_with_sizes(self._widths, dim=1)
-        observation, context, action, reward, discount, following = columns
-        return Batch(observation, context, action, reward[:, 0], discount[:, 0], following)
+        observation, context, action, reward, discount, following, episode = columns
+        return Batch(
+            observation, context, action, reward[:, 0], discount[:, 0], following, episode[:, 0]
+        )

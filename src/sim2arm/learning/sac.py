@@ -42,11 +42,11 @@ class Sac(Agent):
 
         self.updates += 1
         if train_actor:
-            output, context = self.actor(batch.observation)
+            output, embedding = self.actor(batch.observation)
             action, log_density = self._sample(output)
             value = self.critic(batch.observation, batch.context, action).amin(dim=0)
             mean = output[:, : self.shapes.action]
-            self.fit_actor(temperature * log_density - value, batch.observation, mean, context)
+            self.fit_actor(temperature * log_density - value, batch, mean, embedding)
             excess_entropy = self.shapes.action - log_density.detach().mean()
             self.temperature_optimizer.minimize(self.log_temperature[0] * excess_entropy)
             self.metrics["temperature"] = temperature

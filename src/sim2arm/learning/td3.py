@@ -44,9 +44,9 @@ class Td3(Agent):
         if self.updates % settings.policy_delay:
             return
         if train_actor:
-            output, context = self.actor(batch.observation)
+            output, embedding = self.actor(batch.observation)
             value = self.critic.first(batch.observation, batch.context, output.tanh())
-            self.fit_actor(-value, batch.observation, output, context)
+            self.fit_actor(-value, batch, output, embedding)
         self.target_actor_vector.lerp_(self.actor_optimizer.vector, settings.tau)
         self.target_critic_vector.lerp_(self.critic_optimizer.vector, settings.tau)
 

@@ -3,15 +3,16 @@
 No gradient flows through the weights, so they are plain numpy, and reports can compute them too.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from sim2arm.settings import Fraction, Settings
+from sim2arm.settings import AnyCase, Fraction, Settings
 
 _RIDGE = 1e-4  # of the mean variance, so that a singular covariance has an inverse
 _HEATING = 1.25
+_EPISODE_SLOTS, _EPISODE_RATE = 65_536, 0.1  # of the running mean of each episode's vectors
 
 
 class BdrSettings(Settings):
@@ -23,6 +24,10 @@ class BdrSettings(Settings):
     """The rate at which the contexts' mean and covariance follow each batch."""
     min_effective_share: Annotated[float, Field(ge=0, lt=1)] = 0.5
     """The softmax is heated until this share of the batch counts."""
+    loss: Annotated[Literal["actor", "critic", "both"], AnyCase] = "actor"
+    """Which loss is weighted."""
+    rarity: Annotated[Literal["step", "episode"], AnyCase] = "step"
+    """Whether a sample's rarity is that of its own z, or of the mean z of its episode."""
 
 
 class Balancer:
@@ -34,10 +39,14 @@ class Balancer:
         self.effective_share = 1.0  # of the last softmax: 1 if even, 1 / batch at worst
         self._batches = np.zeros((), int)
         self._identity = np.eye(size)
+        slots = _EPISODE_SLOTS if settings.rarity == "episode" else 0
+        self._episodes, self._episode_means = np.full(slots, -1), np.zeros((slots, size))
 
-    def weights(self, context: np.ndarray) -> np.ndarray:
-        """Take in vectors (batch, size), and return their weights (batch,)."""
+    def weights(self, context: np.ndarray, episode: np.ndarray | None = None) -> np.ndarray:
+        """Take in vectors (batch, size) and their episodes' numbers; return weights (batch,)."""
         context, beta = context.astype(float), self.settings.beta
+        if self.settings.rarity == "episode" and episode is not None:
+            context = self._episode_mean(context, episode.astype(int))
         self._track(context)
         share = self._softmax(self.rarity(context))  # eq. 3
         # Eq. 4. The shares sum to 1, so they are scaled by the batch to weigh as much as 1 - beta.
@@ -53,6 +62,13 @@ class Balancer:
     def state(self) -> dict[str, np.ndarray]:
         """The live arrays that a checkpoint saves and restores."""
         return {"mean": self.mean, "covariance": self.covariance, "batches": self._batches}
+
+    def _episode_mean(self, context: np.ndarray, episode: np.ndarray) -> np.ndarray:
+        slot = episode % _EPISODE_SLOTS
+        rate = np.where(self._episodes[slot] == episode, _EPISODE_RATE, 1.0)[:, None]
+        means = self._episode_means[slot] + rate * (context - self._episode_means[slot])
+        self._episodes[slot], self._episode_means[slot] = episode, means
+        return means
 
     def _track(self, context: np.ndarray) -> None:
         alpha = self.settings.alpha if self._batches else 1.0

@@ -1,6 +1,6 @@
-"""How a training run picks each episode's domain: uniformly, or by ADR.
+"""How a training run picks each episode's domain: uniformly, in turn, or by ADR.
 
-Both pick levels, points of the unit cube that `Domain.quantile` turns into parameters.
+All pick levels, points of the unit cube that `Domain.quantile` or a `Grid` turns into parameters.
 """
 
 import numpy as np
@@ -27,6 +27,18 @@ class UniformSampler:
     def state(self) -> dict[str, np.ndarray]:
         """The live arrays that a checkpoint saves and restores."""
         return {}
+
+
+class TurnSampler(UniformSampler):
+    """Goes round `levels` (domains, dimensions), one an episode, as the BDR paper does."""
+
+    def __init__(self, levels: np.ndarray) -> None:
+        super().__init__(levels.shape[1])
+        self._levels, self._drawn = levels, 0
+
+    def draw(self, random: np.random.Generator, rows: np.ndarray) -> np.ndarray:
+        self._drawn += len(rows)
+        return self._levels[np.arange(self._drawn - len(rows), self._drawn) % len(self._levels)]
 
 
 class AdrSampler(UniformSampler):
