@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 TRAIN = ["gymnasium>=1.1", "numba>=0.60", "tensorboard>=2.16", "threadpoolctl>=3", "torch>=2.4"]
-SIM = ["jinja2>=3.1", "matplotlib>=3.6", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
+SIM = ["jinja2>=3.1", "matplotlib>=3.7", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
 # Upstream's rclpy as wheels, for a machine without ROS. Never install them beside one.
 MESSAGES = [f"ros-{name}-msgs" for name in ("diagnostic", "geometry", "sensor", "visualization")]
 MESSAGES += ["ros-std-srvs"]
@@ -14,7 +14,8 @@ KILTED_WHEELS = ["ros-rclpy[fastrtps]==9.1.2", *(f"{name}>=5.5,<5.6" for name in
 HARDWARE = ["python-can>=4.3", "pyserial>=3.5"]
 IDENTIFY = ["pandas>=2.1", "rosbags>=0.10", "xacro>=2.1"]
 EXPORT = ["onnx>=1.16"]
-TEST = ["hypothesis", "onnxruntime", "pytest", "stable-baselines3"]
+PAPER = ["distributed>=2024.1", "dm-control>=1.0.20", "mujoco>=3.1"]
+TEST = ["hypothesis", "onnxruntime", "psutil", "pytest", "stable-baselines3"]
 
 
 def files(pattern: str) -> list[str]:
@@ -28,7 +29,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"sim2arm": ["py.typed", "share/*/*", "*/templates/*"]},
+    package_data={"sim2arm": ["py.typed", "share/*/*", "share/config/studies/*", "**/templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/sim2arm"]),
         ("share/sim2arm", ["package.xml"]),
@@ -51,7 +52,8 @@ setup(
         "hardware": HARDWARE,
         "identify": SIM + IDENTIFY,
         "export": EXPORT,
-        "all": SIM + TRAIN + HARDWARE + IDENTIFY + EXPORT,
+        "paper": SIM + TRAIN + PAPER,
+        "all": SIM + TRAIN + HARDWARE + IDENTIFY + EXPORT + PAPER,
         "ros-wheels": JAZZY_WHEELS,
         "ros-wheels-kilted": KILTED_WHEELS,
         "test": TEST,

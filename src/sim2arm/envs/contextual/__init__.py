@@ -1,0 +1,1 @@
+"""Tasks whose dynamics depend on hidden parameters: the BDR paper's three, and users' own."""

@@ -1,0 +1,291 @@
+"""MuJoCo's step, for a planar tree of capsules on a floor: its soft contacts and implicit damping.
+
+Working in the plane is several times faster than MuJoCo, which the tests hold this to. Coordinates
+are the torso's z and x, then a hinge a link. Points are (x, z) from the torso's hinge.
+"""
+
+import math
+
+import numpy as np
+
+from sim2arm.sim.jit import kernel, share
+
+LINKS, COORDINATES = 7, 9
+_Z, _X, _HINGES = 0, 1, 2
+_SUBSTEPS, _SUBSTEP = 10, 0.0025
+_MAX_ROWS, _MAX_ITERATIONS = LINKS * 7, 30
+
+# MuJoCo's solref and solimp: the time constant (s); the least and most impedance, and their width.
+_TIME_CONSTANT = 0.02
+_CONTACT, _LIMIT = (0.9, 0.95, 0.001), (0.0001, 0.99, 0.01)
+
+# Columns of a link's pose and motion, then of the sums over it and all the links that it carries.
+_COS, _SIN, _PITCH, _SPIN, _AT_X, _AT_Z, _SWAY_X, _SWAY_Z = range(8)
+_MASS, _MOMENT_X, _MOMENT_Z, _INERTIA, _FORCE_X, _FORCE_Z, _TORQUE = range(8, 15)
+# A constraint's row is its Jacobian, then these.
+_WANTED, _STIFFNESS, _SLACK, _NEXT_SLACK = range(COORDINATES, COORDINATES + 4)
+
+
+@kernel
+def advance(
+    links: np.ndarray, states: np.ndarray, actions: np.ndarray, parameters: np.ndarray
+) -> np.ndarray:
+    """Take `states` (count, 3, coordinates: position, velocity, acceleration) one control step on.
+
+    `parameters` are gravity and a factor on friction. Returns each centre of mass's forward speed.
+    """
+    speeds = np.empty(len(states))
+    tree, rows = np.empty((LINKS, 15)), np.empty((_MAX_ROWS, COORDINATES + 4))
+    mass, matrix = np.zeros((COORDINATES, COORDINATES)), np.zeros((COORDINATES, COORDINATES))
+    state, force, trial = np.empty((3, COORDINATES)), np.empty(COORDINATES), np.empty(COORDINATES)
+    for walker in range(len(states)):
+        state[:] = states[walker]
+        for substep in range(_SUBSTEPS + 1):
+            _pose(links, state, parameters[walker, 0], tree)
+            _equations(links, state, tree, mass, force)
+            if substep == _SUBSTEPS:
+                break
+            for link in range(1, LINKS):
+                force[_HINGES + link] += links[link].gear * actions[walker, link - 1]
+            count = _constraints(links, state, parameters[walker, 1], tree, rows)
+            _accelerate(mass, force, rows, count, state, matrix, trial)
+            _integrate(links, mass, state, matrix, trial)
+        states[walker] = state
+        momentum = 0.0
+        for i in range(COORDINATES):
+            momentum += mass[max(i, _X), min(i, _X)] * state[1, i]
+        speeds[walker] = momentum / tree[0, _MASS]
+    return speeds
+
+
+@share
+def _rotate(tree: np.ndarray, link: int, x: float, z: float) -> tuple[float, float]:
+    cos, sin = tree[link, _COS], tree[link, _SIN]
+    return cos * x + sin * z, cos * z - sin * x
+
+
+@share
+def _pose(links: np.ndarray, state: np.ndarray, gravity: float, tree: np.ndarray) -> None:
+    """Place each link, and find the force that it takes when no coordinate accelerates."""
+    for i in range(LINKS):
+        link, parent = links[i], links[i].parent
+        pitch, spin = link.sign * state[0, _HINGES + i], link.sign * state[1, _HINGES + i]
+        at_x = at_z = sway_x = sway_z = 0.0
+        if i:
+            x, z = _rotate(tree, parent, link.hinge[0], link.hinge[1])
+            pitch, spin = pitch + tree[parent, _PITCH], spin + tree[parent, _SPIN]
+            at_x, at_z = tree[parent, _AT_X] + x, tree[parent, _AT_Z] + z
+            sway_x = tree[parent, _SWAY_X] - tree[parent, _SPIN] ** 2 * x
+            sway_z = tree[parent, _SWAY_Z] - tree[parent, _SPIN] ** 2 * z
+        tree[i, _COS], tree[i, _SIN] = math.cos(pitch), math.sin(pitch)
+        tree[i, _PITCH], tree[i, _SPIN], tree[i, _AT_X], tree[i, _AT_Z] = pitch, spin, at_x, at_z
+        tree[i, _SWAY_X], tree[i, _SWAY_Z] = sway_x, sway_z
+        x, z = _rotate(tree, i, link.centre[0], link.centre[1])
+        force_x = link.mass * (sway_x - spin**2 * x)
+        force_z = link.mass * (sway_z - spin**2 * z + gravity)
+        x, z = x + at_x, z + at_z
+        tree[i, _MASS] = link.mass
+        tree[i, _MOMENT_X], tree[i, _MOMENT_Z] = link.mass * x, link.mass * z
+        tree[i, _INERTIA] = link.inertia + link.mass * (x * x + z * z)
+        tree[i, _FORCE_X], tree[i, _FORCE_Z] = force_x, force_z
+        tree[i, _TORQUE] = z * force_x - x * force_z
+    for i in range(LINKS - 1, 0, -1):
+        for column in range(_MASS, _TORQUE + 1):
+            tree[links[i].parent, column] += tree[i, column]
+
+
+@share
+def _equations(
+    links: np.ndarray, state: np.ndarray, tree: np.ndarray, mass: np.ndarray, force: np.ndarray
+) -> None:
+    """The lower triangle of the mass matrix, and the forces other than motors and constraints."""
+    mass[_Z, _Z] = mass[_X, _X] = tree[0, _MASS]
+    force[_Z], force[_X] = -tree[0, _FORCE_Z], -tree[0, _FORCE_X]
+    for i in range(LINKS):
+        link, own, x, z = links[i], _HINGES + i, tree[i, _AT_X], tree[i, _AT_Z]
+        lever_x = tree[i, _MOMENT_X] - tree[i, _MASS] * x
+        lever_z = tree[i, _MOMENT_Z] - tree[i, _MASS] * z
+        mass[own, _Z], mass[own, _X] = -link.sign * lever_x, link.sign * lever_z
+        about_torso = tree[i, _INERTIA] - tree[i, _MOMENT_X] * x - tree[i, _MOMENT_Z] * z
+        j = i
+        while j >= 0:
+            coupling = about_torso - lever_x * tree[j, _AT_X] - lever_z * tree[j, _AT_Z]
+            mass[own, _HINGES + j] = link.sign * links[j].sign * coupling
+            j = links[j].parent
+        mass[own, own] += link.armature
+        torque = tree[i, _TORQUE] - z * tree[i, _FORCE_X] + x * tree[i, _FORCE_Z]
+        force[own] = -link.sign * torque - link.damping * state[1, own]
+
+
+@share
+def _constraints(
+    links: np.ndarray, state: np.ndarray, friction: float, tree: np.ndarray, rows: np.ndarray
+) -> int:
+    """Fill `rows` with the joint limits and contacts in force, and return how many there are."""
+    count, height = 0, links[0].hinge[1] + state[0, _Z]
+    for i in range(LINKS):
+        link, angle = links[i], state[0, _HINGES + i]
+        gap = min(angle - link.range[0], link.range[1] - angle)
+        if gap < 0:
+            for k in range(COORDINATES):
+                rows[count, k] = 0.0
+            rows[count, _HINGES + i] = 1.0 if angle < link.range[0] else -1.0
+            _soften(rows, count, state, gap, _LIMIT, link.limit_mobility)
+            count += 1
+        for end in range(2):
+            x, z = _rotate(tree, i, link.ends[end, 0], link.ends[end, 1])
+            gap = height + tree[i, _AT_Z] + z - link.radius
+            if gap >= 0:
+                continue
+            x, z, grip = x + tree[i, _AT_X], gap / 2 - height, friction * link.friction
+            mobility = link.contact_mobility * 2 * grip**2 * (1 + grip**2)
+            # The friction pyramid's four edges. Those two that lean out of the plane act as one.
+            for lean in (grip, -grip, 0.0):
+                for k in range(COORDINATES):
+                    rows[count, k] = 0.0
+                rows[count, _Z], rows[count, _X], j = 1.0, lean, i
+                while j >= 0:
+                    arm = lean * (z - tree[j, _AT_Z]) - (x - tree[j, _AT_X])
+                    rows[count, _HINGES + j], j = links[j].sign * arm, links[j].parent
+                _soften(rows, count, state, gap, _CONTACT, mobility if lean else mobility / 2)
+                count += 1
+    return count
+
+
+@share
+def _soften(
+    rows: np.ndarray,
+    row: int,
+    state: np.ndarray,
+    gap: float,
+    impedances: tuple[float, float, float],
+    mobility: float,
+) -> None:
+    """Give a row the acceleration that would close `gap` (m or rad), and its weight."""
+    least, most, width = impedances
+    depth = min(-gap / width, 1.0)
+    impedance = least + (most - least) * (2 * depth**2 if depth < 0.5 else 1 - 2 * (1 - depth) ** 2)
+    speed, rate = 0.0, 1 / (most * _TIME_CONSTANT)
+    for k in range(COORDINATES):
+        speed += rows[row, k] * state[1, k]
+    rows[row, _WANTED] = -2 * rate * speed - rate**2 * impedance * gap
+    rows[row, _STIFFNESS] = impedance / ((1 - impedance) * mobility)
+
+
+@share
+def _accelerate(
+    mass: np.ndarray,
+    force: np.ndarray,
+    rows: np.ndarray,
+    count: int,
+    state: np.ndarray,
+    matrix: np.ndarray,
+    trial: np.ndarray,
+) -> None:
+    """Minimize a'Ma/2 - a'f + sum(stiffness min(0, slack)^2)/2, by Newton from the last a."""
+    for row in range(count):
+        slack = -rows[row, _WANTED]
+        for k in range(COORDINATES):
+            slack += rows[row, k] * state[2, k]
+        rows[row, _SLACK] = slack
+    for _ in range(_MAX_ITERATIONS):
+        for i in range(COORDINATES):
+            trial[i] = force[i]
+            for k in range(COORDINATES):
+                matrix[i, k] = mass[i, k]
+        for row in range(count):
+            if rows[row, _SLACK] < 0:
+                for i in range(COORDINATES):
+                    pull = rows[row, _STIFFNESS] * rows[row, i]
+                    if pull:
+                        trial[i] += pull * rows[row, _WANTED]
+                        for k in range(i + 1):
+                            matrix[i, k] += pull * rows[row, k]
+        _solve(matrix, trial)
+        settled = True
+        for row in range(count):
+            slack = -rows[row, _WANTED]
+            for k in range(COORDINATES):
+                slack += rows[row, k] * trial[k]
+            rows[row, _NEXT_SLACK] = slack
+            settled &= (slack < 0) == (rows[row, _SLACK] < 0)
+        step = 1.0 if settled else _line_search(mass, force, rows, count, state, trial)
+        for k in range(COORDINATES):
+            state[2, k] += step * (trial[k] - state[2, k])
+        if settled:
+            return
+        for row in range(count):
+            rows[row, _SLACK] += step * (rows[row, _NEXT_SLACK] - rows[row, _SLACK])
+
+
+@share
+def _line_search(
+    mass: np.ndarray,
+    force: np.ndarray,
+    rows: np.ndarray,
+    count: int,
+    state: np.ndarray,
+    trial: np.ndarray,
+) -> float:
+    """How far toward `trial` the cost is least. Its slope is piecewise linear and rising."""
+    free_slope = free_curve = 0.0
+    for i in range(COORDINATES):
+        move = trial[i] - state[2, i]
+        free_slope -= move * force[i]
+        for k in range(COORDINATES):
+            pull = move * mass[max(i, k), min(i, k)]
+            free_slope += pull * state[2, k]
+            free_curve += pull * (trial[k] - state[2, k])
+    step, low, high = 1.0, 0.0, 2.0
+    for _ in range(_MAX_ITERATIONS):
+        slope, curve = free_slope + step * free_curve, free_curve
+        for row in range(count):
+            change = rows[row, _NEXT_SLACK] - rows[row, _SLACK]
+            slack = rows[row, _SLACK] + step * change
+            if slack < 0:
+                slope += rows[row, _STIFFNESS] * slack * change
+                curve += rows[row, _STIFFNESS] * change**2
+        if abs(slope) <= 1e-9 * curve:
+            break
+        low, high = (step, high) if slope < 0 else (low, step)
+        step -= slope / curve
+        if not low < step < high:
+            step = (low + high) / 2
+    return step
+
+
+@share
+def _integrate(
+    links: np.ndarray, mass: np.ndarray, state: np.ndarray, matrix: np.ndarray, change: np.ndarray
+) -> None:
+    """Semi-implicit Euler, with the joints' damping taken at the new velocity."""
+    for i in range(COORDINATES):
+        total = 0.0
+        for k in range(COORDINATES):
+            matrix[i, k] = mass[i, k]
+            total += mass[max(i, k), min(i, k)] * state[2, k]
+        change[i] = total
+    for i in range(LINKS):
+        matrix[_HINGES + i, _HINGES + i] += _SUBSTEP * links[i].damping
+    _solve(matrix, change)
+    for i in range(COORDINATES):
+        state[1, i] += _SUBSTEP * change[i]
+        state[0, i] += _SUBSTEP * state[1, i]
+
+
+@share
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> None:
+    """Solve in place, for a positive definite lower triangle. Feet first keeps the legs apart."""
+    for i in range(COORDINATES - 1, -1, -1):
+        inverse = 1 / matrix[i, i]
+        for j in range(i - 1, -1, -1):
+            factor = matrix[i, j] * inverse
+            if factor:
+                vector[j] -= factor * vector[i]
+                for k in range(j + 1):
+                    matrix[j, k] -= factor * matrix[i, k]
+                matrix[i, j] = factor
+        vector[i] *= inverse
+    for i in range(1, COORDINATES):
+        for j in range(i):
+            vector[i] -= matrix[i, j] * vector[j]
