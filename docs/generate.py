@@ -1,7 +1,7 @@
-"""Rewrite the tables in configuration.md from the schema: `python docs/generate.py`.
+"""Rewrite the tables in configuration.md and studies.md from the schema: `python docs/generate.py`.
 
 A key's description is the docstring under its field. A table stands between `<!-- SECTION -->` and
-`<!-- end -->`, where SECTION is one of an experiment's, or `parameters`.
+`<!-- end -->`, where SECTION is one of an experiment's, `parameters` or `study`.
 """
 
 import ast
@@ -15,9 +15,10 @@ from typing import Any
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.files import write_atomically
+from sim2arm.learning.studies.schema import Design, RunSettings, Variant
 from sim2arm.settings import Settings
 
-PAGE = Path(__file__).with_name("configuration.md")
+PAGES = [Path(__file__).with_name(name) for name in ("configuration.md", "studies.md")]
 _TABLE = re.compile(r"(<!-- (?!end)(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -35,9 +36,20 @@ def _table(section: str) -> str:
         ]
     else:
         head = ["Key", "Default", "Takes", "Meaning"]
-        rows = list(_keys(Experiment.model_fields[section].annotation, ""))
+        rows = _study_keys() if section == "study" else _experiment_keys(section)
     lines = [" | ".join(row) for row in (head, ["---"] * len(head), *rows)]
     return "\n".join(f"| {line} |" for line in lines)
+
+
+def _experiment_keys(section: str) -> list[list[str]]:
+    return list(_keys(Experiment.model_fields[section].annotation, ""))
+
+
+def _study_keys() -> list[list[str]]:
+    """Less the learner's keys that have the arm's defaults."""
+    arms = {(f"`train.{key[1:]}", default) for key, default, *_ in _experiment_keys("train")}
+    rows = [*_keys(RunSettings, ""), *_keys(Design, ""), *_keys(Variant, "variants[].")]
+    return [row for row in rows if tuple(row[:2]) not in arms]
 
 
 def _keys(settings: Any, prefix: str) -> Iterator[list[str]]:
@@ -92,4 +104,5 @@ def _upper(text: str) -> str:
 
 
 if __name__ == "__main__":
-    write_atomically(PAGE, generated(PAGE.read_text("utf-8")))
+    for page in PAGES:
+        write_atomically(page, generated(page.read_text("utf-8")))

@@ -23,10 +23,14 @@ def test_the_examples_run(page):
 
 
 def test_the_tables_of_keys_are_those_of_the_schema():
-    page = (DOCS / "configuration.md").read_text("utf-8")
+    page = "".join((DOCS / name).read_text("utf-8") for name in ("configuration.md", "studies.md"))
     generated = runpy.run_path(str(DOCS / "generate.py"))["generated"]
     assert page == generated(page), "run `python docs/generate.py`"
-    sections = set(Experiment.model_fields) - {"randomization", "test"} | {"parameters", "end"}
+    sections = set(Experiment.model_fields) - {"randomization", "test"} | {
+        "parameters",
+        "study",
+        "end",
+    }
     assert set(re.findall(r"<!-- (\w+) -->", page)) == sections
 
 

@@ -24,6 +24,7 @@ COMMANDS = (
     "up",
     "send",
     "export",
+    "compare",
     "doctor",
 )
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -1,0 +1,99 @@
+"""Carrying out a study in a folder, which keeps each finished run so that none is repeated."""
+
+import json
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sim2arm.envs.contextual.episodes import Episodes
+from sim2arm.errors import InputError
+from sim2arm.evaluation.workers import worker_count
+from sim2arm.files import claim_output, write_atomically
+from sim2arm.learning.studies.local import run_locally
+from sim2arm.learning.studies.plan import Job, Study, run_key
+from sim2arm.learning.studies.report import FIGURES_FOLDER, write_report
+from sim2arm.learning.studies.results import summarize
+from sim2arm.learning.studies.run_file import Run, load_run, save_run
+
+RESULTS_FILE, REPORT_FILE, RUNS_FOLDER = "results.json", "report.html", "runs"
+
+
+def check_tasks(study: Study) -> None:
+    """Refuse now a task that no run could make."""
+    for row in study.rows:
+        job = next(iter(row.jobs.values()))[0]
+        if job.code:
+            try:
+                job.code.run()
+            except Exception as error:
+                raise InputError(f"cannot import {job.code.path}: {error!r}") from error
+        Episodes(job.settings, 1, None)
+
+
+def study_folder(study: Study, out: Path | None, overwrite: bool = False) -> Path:
+    """`out`, or the first of runs/NAME, runs/NAME-2, ... that is new or holds this study."""
+    if out is None:
+        names = (f"{study.name}-{number}" if number > 1 else study.name for number in count(1))
+        folders = (Path("runs", name) for name in names)
+        out = next(f for f in folders if overwrite or not f.exists() or _holds(f, study))
+    outputs = RESULTS_FILE, REPORT_FILE, FIGURES_FOLDER
+    out = claim_output(out, study.name, outputs, overwrite or _holds(out, study))
+    (out / RUNS_FOLDER).mkdir(exist_ok=True)
+    return out
+
+
+def compare(
+    study: Study,
+    out: Path,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    on_progress: Callable[[float, int], None] = lambda done, total: None,
+) -> dict[str, Any]:
+    """Make the runs that `out` lacks, write the results and the report, and return the results."""
+    runs = {run.key: run for run in _stored_runs(out)}
+    # Seed by seed, so that an interrupted study has something of every row.
+    ordered = sorted(
+        (
+            (rank, job)
+            for row in study.rows
+            for rank, jobs in enumerate(row.jobs.values())
+            for job in jobs
+        ),
+        key=lambda pair: pair[0],
+    )
+    jobs: dict[str, Job] = {job.key: job for _, job in ordered}
+    missing = [job for key, job in jobs.items() if key not in runs]
+    errors: dict[str, str] = {}
+    done = len(jobs) - len(missing)
+
+    def show(unfinished: float) -> None:
+        on_progress(done + unfinished, len(jobs))
+
+    if scheduler and missing:
+        from sim2arm.learning.studies.cluster import run_on_cluster
+
+        outcomes = run_on_cluster(missing, scheduler, show)
+    else:
+        outcomes = run_locally(missing, worker_count(workers), show)
+    for job, outcome in outcomes:
+        done += 1
+        if isinstance(outcome, Run):
+            save_run(outcome, out / RUNS_FOLDER)
+            runs[job.key] = outcome
+        else:
+            errors[job.key] = outcome
+    results = summarize(study, runs, errors)
+    write_atomically(out / RESULTS_FILE, json.dumps(results, indent=1, allow_nan=False) + "\n")
+    write_report(results, out / REPORT_FILE)
+    return results
+
+
+def _stored_runs(folder: Path) -> list[Run]:
+    return [load_run(path) for path in sorted((folder / RUNS_FOLDER).glob("*-seed*.npz"))]
+
+
+def _holds(folder: Path, study: Study) -> bool:
+    """Whether `folder` is a study's, with no run that `study` would leave out of its report."""
+    keys = (run_key(run.settings, run.code_digest, True) for run in _stored_runs(folder))
+    return (folder / RUNS_FOLDER).is_dir() and study.known.issuperset(keys)

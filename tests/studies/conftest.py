@@ -1,0 +1,57 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+SLEDS = Path(__file__).with_name("sleds.py")
+SMALL = """
+task: Sled-v0
+domains: {gain: [-1, 1], trouble: 0}
+episodes: 4
+curve_points: 2
+interface: {history: 1, reward_scale: 0.2}
+train: {actor_rate: 0.01, updates: 20, environments: 4, batch: 64, round_updates: 10}
+methods: [udr, bdr]
+seeds: 2
+noise_floor: false
+"""
+
+
+@pytest.fixture
+def small_study(tmp_path):
+    """Writes a study of the sled with more lines, and gives the arguments that run it."""
+
+    def write(more=""):
+        (tmp_path / "small.yaml").write_text(SMALL + more)
+        return ["compare", str(tmp_path / "small.yaml"), "--import", str(SLEDS)]
+
+    return write
+
+
+@pytest.fixture
+def start():
+    """Starts `python -m ...`, and ends what it started."""
+    processes = []
+
+    def begin(*arguments, **options):
+        processes.append(subprocess.Popen([sys.executable, "-m", *map(str, arguments)], **options))
+        return processes[-1]
+
+    yield begin
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def until():
+    def wait(condition, timeout=120):
+        deadline = time.monotonic() + timeout
+        while not (found := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return found
+
+    return wait
