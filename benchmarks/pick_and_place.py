@@ -1,28 +1,30 @@
 """Pick-and-place on the vertical arm: learned policies and tuned baselines, judged in PyBullet."""
 
-import tempfile
 from argparse import ArgumentParser
-from pathlib import Path
 
 from sim2arm import load_experiment, load_policy
 from sim2arm.cli.train import train
+from sim2arm.control.baselines import BASELINES
 from sim2arm.evaluation.comparison import figures
 from sim2arm.evaluation.rollout import run_episodes
 from sim2arm.evaluation.transfer import paired_episodes
+from sim2arm.files import claim_output
+from sim2arm.learning.run_files import POLICY_FILE, RUN_FILES
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
+    parser.add_argument("--baselines", nargs="*", default=list(BASELINES))
     parser.add_argument("--episodes", type=int, default=500, help="for each distribution")
     arguments = parser.parse_args()
-    runs = [f"train.seed={seed}" for seed in range(arguments.seeds)]
-    for run in [*runs, "train.algorithm=computed_torque", "train.algorithm=pd"]:
+    runs = [f"train.seed={seed}" for seed in arguments.seeds]
+    for run in [*runs, *(f"train.algorithm={kind}" for kind in arguments.baselines)]:
         changes = [run, f"evaluate.episodes={arguments.episodes}"]
         experiment = load_experiment("pick_and_place", changes)
-        with tempfile.TemporaryDirectory() as folder:
-            train(experiment, Path(folder), until_gate=False)
-            policy = load_policy(Path(folder, "policy.npz"))
+        out = claim_output(None, "pick_and_place", RUN_FILES, False)
+        train(experiment, out, until_gate=False)
+        policy = load_policy(out / POLICY_FILE)
         for name, episodes in paired_episodes(experiment).items():
             scores = run_episodes(policy, experiment, episodes, "pybullet")
             row = figures(scores)

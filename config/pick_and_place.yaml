@@ -7,7 +7,7 @@ task:
   steps: 300               # for each of the two moves
 
 randomization:
-  delay: {uniform: [0, 0.03]}  # s: room for a slow link
+  delay: {uniform: [0, 0.036]}  # s: room for a slow link
 
 test:
   delay: 0.033

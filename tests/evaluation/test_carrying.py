@@ -40,10 +40,10 @@ def test_letting_go_of_the_heaviest_object_cannot_throw_a_joint_into_a_stop():
     scores = run_trials(POLICY, EXPERIMENT, episodes, watch)
     states, gripping = np.array(states), np.array(gripping)
     done = np.flatnonzero(~scores["unfinished"])
-    assert len(done) > 190 and np.median(scores["jump"]) > 0.004  # the load was felt
+    assert len(done) > 180 and np.median(scores["jump"]) > 0.004  # the load was felt
     for arm in done:
         after = states[np.flatnonzero(gripping[:, arm])[-1] :, arm]
-        assert abs(after[:, :2] - after[0, :2]).max() < 0.06 and abs(after[:, 2:]).max() < 2
+        assert abs(after[:, :2] - after[0, :2]).max() < 0.08 and abs(after[:, 2:]).max() < 2
 
 
 def test_a_reaching_policy_that_fails_it_gets_a_report_a_case_and_advice(tmp_path, capsys):

@@ -26,7 +26,7 @@ PICK, PLACE = (0.3, 0.0, -0.2), (0.1, 0.0, -0.4)
 
 def test_the_nodes_give_the_results_of_the_evaluation_in_process(tmp_path):
     # So short that some episodes end with the object in hand, which the next must not inherit.
-    changes = ["evaluate.episodes=7", "task.steps=105", "evaluate.analyses=[]"]
+    changes = ["evaluate.episodes=7", "task.steps=125", "evaluate.analyses=[]"]
     changes += ["test.camera_delay={uniform: [0, 0.2]}", "test.camera_rotation=0.002"]
     options = [POLICY, *(f"--set={each}" for each in changes)]
     main(["evaluate", *options, "--out", str(tmp_path / "here")])
