@@ -15,6 +15,8 @@ HARDWARE = ["python-can>=4.3", "pyserial>=3.5"]
 IDENTIFY = ["pandas>=2.1", "rosbags>=0.10", "xacro>=2.1"]
 EXPORT = ["onnx>=1.16"]
 PAPER = ["distributed>=2024.1", "dm-control>=1.0.20", "mujoco>=3.1"]
+# Later releases need Python 3.11, and an older pip can search for many minutes to find that out.
+PAPER += [f"{last}; python_version < '3.11'" for last in ("dm-control<1.0.51", "etils<1.14")]
 TEST = ["hypothesis", "onnxruntime", "psutil", "pytest", "stable-baselines3"]
 
 
