@@ -1,5 +1,6 @@
 """Time each command from its start until it has refused a file of tests/test_limits.py."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, make in ({name: make for name, (make, _) in FILES.items()} | LARGE).items():
             command = [sys.executable, "-m", "sim2arm", *command_for(Path(folder, name), make())]
-            began = time.monotonic()
+            began, used = time.monotonic(), sum(os.times()[2:4])
             done = subprocess.run(command, cwd=folder, capture_output=True)
-            print(f"{name:18} {time.monotonic() - began:.2f} s, status {done.returncode}")
+            wall, used = time.monotonic() - began, sum(os.times()[2:4]) - used
+            print(f"{name:18} {wall:.2f} s, {used:.2f} s of CPU, status {done.returncode}")
 
 
 if __name__ == "__main__":
