@@ -1,4 +1,4 @@
-# The walker study on a fifth of its budget, to compare methods in less time.
+# The walker study with a smaller actor and a fifth of the updates, to compare methods in less time.
 task: walker
 domains:
   gravity: [1, 5, 10, 15, 20]
