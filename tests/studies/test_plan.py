@@ -81,6 +81,8 @@ def test_a_study_as_people_type_it_has_the_same_runs(tmp_path, encoding):
         ("task: pendulum\ndomains: {mass: [0,5, 1,5], length: 1}", "mass lists 5 twice"),
         (f"task: walker\ndomains: {{gravity: &a {[*range(1, 99)]}, friction: *a}}", "limit"),
         ("task: 'this:Env-v0'\ndomains: {g: 1}", "runs no code"),
+        ("extends: study.yaml", "loops"),
+        ("extends: pendulm", "pendulum"),
         ("just words", "not a study"),
     ],
 )

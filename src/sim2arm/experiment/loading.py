@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from sim2arm.arm.urdf_xml import read_urdf
-from sim2arm.errors import InputError, unknown_name
+from sim2arm.errors import InputError
 from sim2arm.experiment.schema import Experiment
-from sim2arm.experiment.trees import Tree, assign, parse_override
+from sim2arm.experiment.trees import Tree, assign, find, find_base, merge, parse_override
 from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, parse_yaml
 from sim2arm.files import SHARE, read_limited
 from sim2arm.randomization.distribution import KINDS
 from sim2arm.settings import validate
 
 DEFAULT_EXPERIMENT = "lab_arm"
-_MAX_CHAIN = 8
+_SHIPPED = SHARE / "config"
+_DEFAULT_FILE = _SHIPPED / f"{DEFAULT_EXPERIMENT}.yaml"
 _DISTRIBUTION_SECTIONS = ("randomization", "test")
 
 
@@ -24,7 +25,7 @@ def load_experiment(
     source: str | PathLike[str] | None = None, overrides: Iterable[str] = ()
 ) -> Experiment:
     """Load a YAML file, or a shipped experiment by name, and apply `dotted.key=value` overrides."""
-    path = _find(source, Path()) if source else _shipped()[DEFAULT_EXPERIMENT]
+    path = find(source, Path(), _SHIPPED, "experiment") if source else _DEFAULT_FILE
     return _build(_read(path, 0), list(overrides), source or DEFAULT_EXPERIMENT)
 
 
@@ -41,20 +42,6 @@ def _build(tree: Tree, overrides: list[str], source: object) -> Experiment:
     return validate(Experiment, tree, " ".join(sources))
 
 
-def _shipped() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((SHARE / "config").glob("*.yaml"))}
-
-
-def _find(source: str | PathLike[str], folder: Path) -> Path:
-    path = folder / Path(source).expanduser()
-    if path.is_file() or path.suffix or Path(source).name != str(source):
-        return path
-    if str(source) not in _shipped():
-        problem = unknown_name("shipped experiment", str(source), _shipped())
-        raise InputError(f"there is no file {path}, and {problem}")
-    return _shipped()[str(source)]
-
-
 def _read(path: Path, depth: int) -> Tree:
     tree = parse_yaml(read_limited(path, "experiment", MAX_YAML_BYTES), path)
     if not isinstance(tree, dict):
@@ -64,24 +51,13 @@ def _read(path: Path, depth: int) -> Tree:
     if names_arm:
         tree["arm"]["urdf"] = read_urdf(folder / Path(str(tree["arm"]["urdf"])).expanduser())
     if "extends" in tree:
-        if depth >= _MAX_CHAIN:
-            raise InputError(f"{path}: `extends` loops, or chains more than {_MAX_CHAIN} files")
-        base = _read(_find(str(tree.pop("extends")), folder), depth + 1)
+        base = _read(find_base(tree, path, depth, _SHIPPED, "experiment"), depth + 1)
     else:
-        base = {} if names_arm else _read(_shipped()[DEFAULT_EXPERIMENT], depth + 1)
+        base = {} if names_arm else _read(_DEFAULT_FILE, depth + 1)
     for section, content in tree.items():
         if content is not None:  # a section with every line commented out
-            base[section] = _merge(base.get(section), content, section in _DISTRIBUTION_SECTIONS)
+            base[section] = merge(base.get(section), content, section in _DISTRIBUTION_SECTIONS)
     return base
-
-
-def _merge(base: Any, change: Any, replace_values: bool) -> Any:
-    """`change` laid over `base`. An empty mapping clears; a distribution is replaced whole."""
-    if not (isinstance(base, dict) and isinstance(change, dict) and change):
-        return change
-    if replace_values:
-        return base | change
-    return base | {key: _merge(base.get(key), value, False) for key, value in change.items()}
 
 
 def _apply(tree: Tree, override: str) -> None:

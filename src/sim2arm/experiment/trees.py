@@ -1,11 +1,42 @@
-"""Settings as nested dictionaries, before validation: changing one key by its dotted name."""
+"""Settings as nested dictionaries, before validation: finding, merging and changing them."""
 
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from sim2arm.errors import InputError
+from sim2arm.errors import InputError, unknown_name
 from sim2arm.experiment.yaml_text import MAX_DEPTH, MAX_YAML_BYTES, parse_yaml, plain_key
 
 Tree = dict[str, Any]
+_MAX_CHAIN = 8
+
+
+def find(source: str | PathLike[str], folder: Path, shipped: Path, kind: str) -> Path:
+    """The file `source`, relative to `folder`, or else the one of that name in `shipped`."""
+    path, name = folder / Path(source).expanduser(), str(source)
+    if path.is_file() or path.suffix or Path(source).name != name:
+        return path
+    files = {file.stem: file for file in sorted(shipped.glob("*.yaml"))}
+    if name not in files:
+        problem = unknown_name(f"shipped {kind}", name, files)
+        raise InputError(f"there is no file {path}, and {problem}")
+    return files[name]
+
+
+def find_base(tree: Tree, path: Path, depth: int, shipped: Path, kind: str) -> Path:
+    """Take `extends` out of the `tree` in `path`, file `depth` of a chain, and find its file."""
+    if depth >= _MAX_CHAIN:
+        raise InputError(f"{path}: `extends` loops, or chains more than {_MAX_CHAIN} files")
+    return find(str(tree.pop("extends")), path.resolve().parent, shipped, kind)
+
+
+def merge(base: Any, change: Any, replace_values: bool = False) -> Any:
+    """`change` laid over `base`, key by key or with each value whole. An empty mapping clears."""
+    if not (isinstance(base, dict) and isinstance(change, dict) and change):
+        return change
+    if replace_values:
+        return base | change
+    return base | {key: merge(base.get(key), value) for key, value in change.items()}
 
 
 def parse_override(override: str) -> tuple[list[str], Any]:

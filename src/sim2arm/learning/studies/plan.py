@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from sim2arm.errors import InputError, unknown_name
-from sim2arm.experiment.trees import Tree, assign, parse_override
+from sim2arm.experiment.trees import Tree, assign, find, find_base, merge, parse_override
 from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, parse_yaml
 from sim2arm.files import SHARE, read_limited
 from sim2arm.learning.studies.schema import Design, RunSettings, Variant
@@ -20,6 +20,7 @@ from sim2arm.settings import validate
 
 NOISE_FLOOR = "udr/other_seeds"
 MAX_RUNS = 10_000
+_SHIPPED = SHARE / "config" / "studies"
 _OTHER_SEEDS_FROM, _MAX_CODE_BYTES = 1000, 1_000_000
 
 
@@ -95,11 +96,8 @@ def load_study(
 
     `only` keeps the rows so named, and `seeds` replaces every row's number of seeds.
     """
-    path = _find(source)
-    tree = parse_yaml(read_limited(path, "study", MAX_YAML_BYTES), path)
-    if not isinstance(tree, dict):
-        raise InputError(f"{path} is not a study: it holds no `key: value` lines")
-    tree = {key: value for key, value in tree.items() if value is not None}
+    path = find(source, Path(), _SHIPPED, "study")
+    tree = _read(path, 0)
     for override in overrides:
         assign(tree, *parse_override(override))
     keys = [*Design.model_fields, *RunSettings.model_fields]
@@ -138,15 +136,15 @@ def load_study(
     return Study(path.stem, rows, design.published, frozenset(known))
 
 
-def _find(source: str | Path) -> Path:
-    path = Path(source).expanduser()
-    if path.is_file() or path.suffix or path.name != str(source):
-        return path
-    shipped = {file.stem: file for file in sorted((SHARE / "config" / "studies").glob("*.yaml"))}
-    if path.name.lower() not in shipped:
-        problem = unknown_name("shipped study", path.name, shipped)
-        raise InputError(f"there is no file {path}, and {problem}")
-    return shipped[path.name.lower()]
+def _read(path: Path, depth: int) -> Tree:
+    tree = parse_yaml(read_limited(path, "study", MAX_YAML_BYTES), path)
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} is not a study: it holds no `key: value` lines")
+    tree = {key: value for key, value in tree.items() if value is not None}
+    if "extends" not in tree:
+        return tree
+    base = _read(find_base(tree, path, depth, _SHIPPED, "study"), depth + 1)
+    return base | merge(base, tree)
 
 
 def _entries(design: Design, source: object) -> dict[str, tuple[str, Variant | None]]:
