@@ -10,17 +10,17 @@ adr_returns: [-900, -600]
 
 interface:
   action_curve: 7
-  reward_scale: 0.02
+  reward_scale: 0.05
 
 train:
-  updates: 25000
+  updates: 20000
   environments: 200
   encoder: [64, 8]
-  context_loss: 1
-  gamma: 0.99
-  return_steps: 5
+  tau: 0.1
   actor_rate: 3e-3
   critic_rate: 2e-2
+  exploration: [0.02, 0.25]
+  target_noise: 0.02
 
 methods: [udr, adr, bdr]
 seeds: 5
@@ -28,7 +28,7 @@ variants:
   - {name: beta=0.25, methods: [bdr], set: {train.bdr.beta: 0.25}}
   - {name: beta=0.75, methods: [bdr], set: {train.bdr.beta: 0.75}}
   - {name: beta=1, methods: [bdr], set: {train.bdr.beta: 1}}
-  - {name: per_domain, methods: [specialist], seeds: 1, set: {train.updates: 8000}}
+  - {name: per_domain, methods: [specialist], seeds: 1, set: {train.updates: 5000}}
 
 published:  # Appl. Sci. 2024, 14(21), 9710, table 1: one seed, 50,000 steps
   udr: {minimum: -1263.97, worst_10_percent: -1221.57, mean: -392.70}

@@ -3,10 +3,10 @@ extends: pendulum
 unseen: {}
 curve_points: 0
 train:
-  updates: 8000
+  updates: 7000
 
 methods: [udr, bdr]
-seeds: 8
+seeds: 5
 variants:
   - {name: critic, methods: [bdr], set: {train.bdr.loss: critic}}
   - {name: both, methods: [bdr], set: {train.bdr.loss: both}}
