@@ -37,7 +37,7 @@ variants:
     set:
       domains.inertia: 1e-4
       unseen: {}
-      interface: {action_repeat: 10, action_scale: [0.05, 1], history: 2}
+      interface: {action_repeat: 10, action_scale: [0.05, 1], cost_weight: 0}
       train.gamma: 0.98
 
 published:  # Appl. Sci. 2024, 14(21), 9710, table 3: one seed

@@ -91,6 +91,14 @@ def test_a_study_grows_in_its_folder_and_another_leaves_it_alone(
     assert (out / "results.json").read_bytes() == kept
 
 
+@pytest.mark.parametrize("name", ["results.json", "report.html"])
+def test_someone_elses_file_is_kept_though_a_runs_folder_is_beside_it(small_study, tmp_path, name):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / name).write_text("mine")
+    assert main([*small_study(), "--out", str(tmp_path)]) == 2
+    assert (tmp_path / name).read_text() == "mine"
+
+
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interruption_keeps_the_finished_runs_and_leaves_no_process(
     small_study, tmp_path, start, until, interruption

@@ -31,7 +31,7 @@ def test_a_shipped_study_has_the_papers_grid_and_test(path):
 def test_rows_are_methods_by_settings_by_seeds(tmp_path):
     more = """seeds: 2
 variants:
-  - {name: deep, set: {train.actor: [8, 8, 8]}}
+  - {name: deep, set: {train: {actor: [8, 8]}, train.actor: [8, 8, 8]}}
   - {name: each, methods: specialist, seeds: 1}
 """
     study = load(tmp_path, BASE + more, ["train.gamma=0.5"])

@@ -47,7 +47,7 @@ def as_records(fields: NamedTuple) -> np.ndarray:
 def _cache_folder(root: str) -> Path:
     """Named after all the source that kernels call: numba notices only a kernel's own file."""
     sources = [Path(function.__code__.co_filename) for function in _SHARED_ELSEWHERE]
-    sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).glob("*.py")]
+    sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).rglob("*.py")]
     sources += (_PACKAGE / "identification").glob("kernels.py")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(set(sources))))
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -4,7 +4,8 @@ import numpy as np
 
 from sim2arm.envs.contextual.systems import Systems
 from sim2arm.envs.contextual.walker_model import walker_links
-from sim2arm.envs.contextual.walker_physics import COORDINATES, LINKS, advance
+from sim2arm.envs.contextual.walker_physics import LINKS, advance
+from sim2arm.envs.contextual.walker_solver import COORDINATES
 
 _STANDING_HEIGHT, _WALKING_SPEED = 1.2, 1.0  # m, m/s
 

@@ -8,22 +8,20 @@ import math
 
 import numpy as np
 
+from sim2arm.envs.contextual.walker_solver import COORDINATES, ROW_SIZE, accelerate, soften, solve
 from sim2arm.sim.jit import kernel, share
 
-LINKS, COORDINATES = 7, 9
+LINKS = 7
 _Z, _X, _HINGES = 0, 1, 2
 _SUBSTEPS, _SUBSTEP = 10, 0.0025
-_MAX_ROWS, _MAX_ITERATIONS = LINKS * 7, 30
+_MAX_ROWS = LINKS * 7
 
-# MuJoCo's solref and solimp: the time constant (s); the least and most impedance, and their width.
-_TIME_CONSTANT = 0.02
+# MuJoCo's solimp: the least and most impedance, and their width.
 _CONTACT, _LIMIT = (0.9, 0.95, 0.001), (0.0001, 0.99, 0.01)
 
 # Columns of a link's pose and motion, then of the sums over it and all the links that it carries.
 _COS, _SIN, _PITCH, _SPIN, _AT_X, _AT_Z, _SWAY_X, _SWAY_Z = range(8)
 _MASS, _MOMENT_X, _MOMENT_Z, _INERTIA, _FORCE_X, _FORCE_Z, _TORQUE = range(8, 15)
-# A constraint's row is its Jacobian, then these.
-_WANTED, _STIFFNESS, _SLACK, _NEXT_SLACK = range(COORDINATES, COORDINATES + 4)
 
 
 @kernel
@@ -35,7 +33,7 @@ def advance(
     `parameters` are gravity and a factor on friction. Returns each centre of mass's forward speed.
     """
     speeds = np.empty(len(states))
-    tree, rows = np.empty((LINKS, 15)), np.empty((_MAX_ROWS, COORDINATES + 4))
+    tree, rows = np.empty((LINKS, 15)), np.empty((_MAX_ROWS, ROW_SIZE))
     mass, matrix = np.zeros((COORDINATES, COORDINATES)), np.zeros((COORDINATES, COORDINATES))
     state, force, trial = np.empty((3, COORDINATES)), np.empty(COORDINATES), np.empty(COORDINATES)
     for walker in range(len(states)):
@@ -48,7 +46,7 @@ def advance(
             for link in range(1, LINKS):
                 force[_HINGES + link] += links[link].gear * actions[walker, link - 1]
             count = _constraints(links, state, parameters[walker, 1], tree, rows)
-            _accelerate(mass, force, rows, count, state, matrix, trial)
+            accelerate(mass, force, rows, count, state, matrix, trial)
             _integrate(links, mass, state, matrix, trial)
         states[walker] = state
         momentum = 0.0
@@ -130,7 +128,7 @@ def _constraints(
             for k in range(COORDINATES):
                 rows[count, k] = 0.0
             rows[count, _HINGES + i] = 1.0 if angle < link.range[0] else -1.0
-            _soften(rows, count, state, gap, _LIMIT, link.limit_mobility)
+            soften(rows, count, state, gap, _LIMIT, link.limit_mobility)
             count += 1
         for end in range(2):
             x, z = _rotate(tree, i, link.ends[end, 0], link.ends[end, 1])
@@ -147,111 +145,9 @@ def _constraints(
                 while j >= 0:
                     arm = lean * (z - tree[j, _AT_Z]) - (x - tree[j, _AT_X])
                     rows[count, _HINGES + j], j = links[j].sign * arm, links[j].parent
-                _soften(rows, count, state, gap, _CONTACT, mobility if lean else mobility / 2)
+                soften(rows, count, state, gap, _CONTACT, mobility if lean else mobility / 2)
                 count += 1
     return count
-
-
-@share
-def _soften(
-    rows: np.ndarray,
-    row: int,
-    state: np.ndarray,
-    gap: float,
-    impedances: tuple[float, float, float],
-    mobility: float,
-) -> None:
-    """Give a row the acceleration that would close `gap` (m or rad), and its weight."""
-    least, most, width = impedances
-    depth = min(-gap / width, 1.0)
-    impedance = least + (most - least) * (2 * depth**2 if depth < 0.5 else 1 - 2 * (1 - depth) ** 2)
-    speed, rate = 0.0, 1 / (most * _TIME_CONSTANT)
-    for k in range(COORDINATES):
-        speed += rows[row, k] * state[1, k]
-    rows[row, _WANTED] = -2 * rate * speed - rate**2 * impedance * gap
-    rows[row, _STIFFNESS] = impedance / ((1 - impedance) * mobility)
-
-
-@share
-def _accelerate(
-    mass: np.ndarray,
-    force: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-    state: np.ndarray,
-    matrix: np.ndarray,
-    trial: np.ndarray,
-) -> None:
-    """Minimize a'Ma/2 - a'f + sum(stiffness min(0, slack)^2)/2, by Newton from the last a."""
-    for row in range(count):
-        slack = -rows[row, _WANTED]
-        for k in range(COORDINATES):
-            slack += rows[row, k] * state[2, k]
-        rows[row, _SLACK] = slack
-    for _ in range(_MAX_ITERATIONS):
-        for i in range(COORDINATES):
-            trial[i] = force[i]
-            for k in range(COORDINATES):
-                matrix[i, k] = mass[i, k]
-        for row in range(count):
-            if rows[row, _SLACK] < 0:
-                for i in range(COORDINATES):
-                    pull = rows[row, _STIFFNESS] * rows[row, i]
-                    if pull:
-                        trial[i] += pull * rows[row, _WANTED]
-                        for k in range(i + 1):
-                            matrix[i, k] += pull * rows[row, k]
-        _solve(matrix, trial)
-        settled = True
-        for row in range(count):
-            slack = -rows[row, _WANTED]
-            for k in range(COORDINATES):
-                slack += rows[row, k] * trial[k]
-            rows[row, _NEXT_SLACK] = slack
-            settled &= (slack < 0) == (rows[row, _SLACK] < 0)
-        step = 1.0 if settled else _line_search(mass, force, rows, count, state, trial)
-        for k in range(COORDINATES):
-            state[2, k] += step * (trial[k] - state[2, k])
-        if settled:
-            return
-        for row in range(count):
-            rows[row, _SLACK] += step * (rows[row, _NEXT_SLACK] - rows[row, _SLACK])
-
-
-@share
-def _line_search(
-    mass: np.ndarray,
-    force: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-    state: np.ndarray,
-    trial: np.ndarray,
-) -> float:
-    """How far toward `trial` the cost is least. Its slope is piecewise linear and rising."""
-    free_slope = free_curve = 0.0
-    for i in range(COORDINATES):
-        move = trial[i] - state[2, i]
-        free_slope -= move * force[i]
-        for k in range(COORDINATES):
-            pull = move * mass[max(i, k), min(i, k)]
-            free_slope += pull * state[2, k]
-            free_curve += pull * (trial[k] - state[2, k])
-    step, low, high = 1.0, 0.0, 2.0
-    for _ in range(_MAX_ITERATIONS):
-        slope, curve = free_slope + step * free_curve, free_curve
-        for row in range(count):
-            change = rows[row, _NEXT_SLACK] - rows[row, _SLACK]
-            slack = rows[row, _SLACK] + step * change
-            if slack < 0:
-                slope += rows[row, _STIFFNESS] * slack * change
-                curve += rows[row, _STIFFNESS] * change**2
-        if abs(slope) <= 1e-9 * curve:
-            break
-        low, high = (step, high) if slope < 0 else (low, step)
-        step -= slope / curve
-        if not low < step < high:
-            step = (low + high) / 2
-    return step
 
 
 @share
@@ -267,25 +163,7 @@ def _integrate(
         change[i] = total
     for i in range(LINKS):
         matrix[_HINGES + i, _HINGES + i] += _SUBSTEP * links[i].damping
-    _solve(matrix, change)
+    solve(matrix, change)
     for i in range(COORDINATES):
         state[1, i] += _SUBSTEP * change[i]
         state[0, i] += _SUBSTEP * state[1, i]
-
-
-@share
-def _solve(matrix: np.ndarray, vector: np.ndarray) -> None:
-    """Solve in place, for a positive definite lower triangle. Feet first keeps the legs apart."""
-    for i in range(COORDINATES - 1, -1, -1):
-        inverse = 1 / matrix[i, i]
-        for j in range(i - 1, -1, -1):
-            factor = matrix[i, j] * inverse
-            if factor:
-                vector[j] -= factor * vector[i]
-                for k in range(j + 1):
-                    matrix[j, k] -= factor * matrix[i, k]
-                matrix[i, j] = factor
-        vector[i] *= inverse
-    for i in range(1, COORDINATES):
-        for j in range(i):
-            vector[i] -= matrix[i, j] * vector[j]

@@ -13,10 +13,11 @@ from sim2arm.files import claim_output, write_atomically
 from sim2arm.learning.studies.local import run_locally
 from sim2arm.learning.studies.plan import Job, Study, run_key
 from sim2arm.learning.studies.report import FIGURES_FOLDER, write_report
-from sim2arm.learning.studies.results import summarize
+from sim2arm.learning.studies.results import FORMAT, summarize
 from sim2arm.learning.studies.run_file import Run, load_run, save_run
 
 RESULTS_FILE, REPORT_FILE, RUNS_FOLDER = "results.json", "report.html", "runs"
+_OUTPUTS = RESULTS_FILE, REPORT_FILE, FIGURES_FOLDER
 
 
 def check_tasks(study: Study) -> None:
@@ -37,8 +38,7 @@ def study_folder(study: Study, out: Path | None, overwrite: bool = False) -> Pat
         names = (f"{study.name}-{number}" if number > 1 else study.name for number in count(1))
         folders = (Path("runs", name) for name in names)
         out = next(f for f in folders if overwrite or not f.exists() or _holds(f, study))
-    outputs = RESULTS_FILE, REPORT_FILE, FIGURES_FOLDER
-    out = claim_output(out, study.name, outputs, overwrite or _holds(out, study))
+    out = claim_output(out, study.name, _OUTPUTS, overwrite or _holds(out, study))
     (out / RUNS_FOLDER).mkdir(exist_ok=True)
     return out
 
@@ -95,5 +95,12 @@ def _stored_runs(folder: Path) -> list[Run]:
 
 def _holds(folder: Path, study: Study) -> bool:
     """Whether `folder` is a study's, with no run that `study` would leave out of its report."""
-    keys = (run_key(run.settings, run.code_digest, True) for run in _stored_runs(folder))
-    return (folder / RUNS_FOLDER).is_dir() and study.known.issuperset(keys)
+    keys = {run_key(run.settings, run.code_digest, True) for run in _stored_runs(folder)}
+    if keys:
+        return keys <= study.known
+    results = folder / RESULTS_FILE
+    if results.is_file():  # every run failed, or it is someone else's
+        return FORMAT.encode() in results.read_bytes()[:100]
+    return (folder / RUNS_FOLDER).is_dir() and not any(
+        (folder / name).exists() for name in _OUTPUTS
+    )

@@ -164,7 +164,9 @@ def _entries(design: Design, source: object) -> dict[str, tuple[str, Variant | N
 def _settings(tree: Tree, changes: dict[str, Any], method: str, source: str) -> RunSettings:
     tree = deepcopy(tree)
     for key, value in changes.items():
-        assign(tree, key.split("."), value)
+        change: Tree = {}
+        assign(change, key.split("."), value)
+        tree = merge(tree, change)
     if isinstance(tree.get("train"), dict) and {"method", "seed"} & set(tree["train"]):
         raise InputError(f"{source}: `methods` and `seeds` set train.method and train.seed")
     assign(tree, ["train", "method"], "udr" if method == "specialist" else method)

@@ -9,7 +9,7 @@ from sim2arm.evaluation.statistics import estimate
 from sim2arm.learning.studies.plan import NOISE_FLOOR, Row, Study
 from sim2arm.learning.studies.run_file import Run
 
-FORMAT_VERSION = 1
+FORMAT, FORMAT_VERSION = "sim2arm study results", 1
 CONFIDENCE = 0.95
 FIGURES = ("minimum", "worst_10_percent", "mean")
 COST_FIGURES = ("maximum", "worst_10_percent", "mean")
@@ -44,7 +44,7 @@ def summarize(study: Study, runs: dict[str, Run], errors: dict[str, str]) -> dic
                 for figure in FIGURES
             }
     return {
-        "format": "sim2arm study results",
+        "format": FORMAT,
         "version": FORMAT_VERSION,
         "study": study.name,
         "confidence": CONFIDENCE,

@@ -64,7 +64,7 @@ class Variant(Settings):
     ]
     """Letters, digits and `_.=+-`. Its rows are named `method/name`."""
     set: dict[str, Any] = Field(default_factory=dict)
-    """Values by their dotted keys."""
+    """Values to lay over the study's, by dotted or nested keys."""
     methods: Methods | None = None
     """The methods to try it with. Default: the study's."""
     seeds: Seeds | None = None
