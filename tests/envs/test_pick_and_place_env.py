@@ -6,9 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from sim2arm import InputError, load_policy
-from sim2arm.files import SHARE
 
-POLICY = load_policy(SHARE / "policies" / "vertical_arm.npz")
+POLICY = load_policy("pick_and_place")
 PICK, PLACE = [0.3, 0.0, -0.2], [-0.3, 0.0, -0.25]
 
 
