@@ -25,7 +25,7 @@ def test_a_shipped_study_has_the_papers_grid_and_test(path):
         domains, unseen = row.settings.domains, row.settings.unseen
         assert [len(values) for values in domains.values()] == [5, 5]
         assert row.settings.episodes == 100
-        assert not any(set(unseen[name]) & set(domains[name]) for name in domains)
+        assert not any(set(unseen[name]) & set(domains[name]) for name in unseen)
 
 
 def test_rows_are_methods_by_settings_by_seeds(tmp_path):
