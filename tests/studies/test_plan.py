@@ -94,7 +94,7 @@ def test_a_bad_study_names_the_cause(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("task", "cause"),
     [
-        ("Nothing-v0\ndomains: {g: 1}", "doesn't exist"),
+        ("Nothing-v0\ndomains: {g: 1}", "--import"),
         ("Pendulum-v1\ndomains: {gravity: 1}", "unexpected keyword argument 'gravity'"),
         ("MountainCar-v0\ndomains: {goal_velocity: 0}", "must be a bounded Box"),
     ],

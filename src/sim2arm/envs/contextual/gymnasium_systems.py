@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, flatdim, flatten
 
+from sim2arm.envs.contextual.settings import SHIPPED_PARAMETERS
 from sim2arm.envs.contextual.systems import Systems
 from sim2arm.errors import InputError
 
@@ -66,5 +67,10 @@ class GymnasiumSystems(Systems):
     def _make(self, parameters: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         try:
             return gymnasium.make(self._name, disable_env_checker=True, **parameters)
+        except gymnasium.error.UnregisteredEnv as error:
+            raise InputError(
+                f"task: {error} The shipped tasks are {', '.join(SHIPPED_PARAMETERS)}. "
+                "For your own, pass the file that registers it with --import"
+            ) from error
         except (gymnasium.error.Error, TypeError) as error:
             raise InputError(f"cannot make {self._name} with {parameters}: {error}") from error
