@@ -12,7 +12,7 @@ interface:
   action_repeat: 25
   action_scale: [0.05, 0.25]  # the motors saturate beyond these
   history: 2
-  cost_weight: 0.03
+  cost_weight: 0.02
 
 train:
   updates: 15000
