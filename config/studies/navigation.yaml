@@ -12,7 +12,7 @@ interface:
   action_repeat: 25
   action_scale: [0.05, 0.25]  # the motors saturate beyond these
   history: 2
-  cost_weight: 0.02
+  cost_weight: 0.03
 
 train:
   updates: 15000
@@ -30,6 +30,7 @@ train:
 methods: [udr, bdr]
 seeds: 3
 variants:
+  - {name: bolder, set: {interface.cost_weight: 0.02}}
   # How far the forward motor can take a robot that turns at once and may cross hazards.
   - name: unhindered
     methods: [udr]
