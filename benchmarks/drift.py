@@ -22,7 +22,9 @@ def main():
         results = [drive_case(case, seed, arguments.moves) for seed in seeds]
         started = [(run, moves) for run, moves in results if moves is not None]
         drifted = sorted(moves for run, moves in started if run.has_drifted)
-        others = [run.station.message for run, _ in started if run.faulted and not run.has_drifted]
+        others = [
+            run.arm_controller.message for run, _ in started if run.faulted and not run.has_drifted
+        ]
         print(
             f"{case}: {len(started)} arms started and made {sum(n for _, n in started)} moves; "
             f"{len(drifted)} drift faults, in moves {drifted}; other faults: {others}",

@@ -12,16 +12,15 @@ from pathlib import Path
 
 def family_memory(root):
     """The resident MB of a process and its descendants; shared libraries count in each."""
-    parents, pages = {}, {}
+    parents = {}
+    pages = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
             fields = stat.read_text().rpartition(") ")[2].split()
         except OSError:
             continue
-        parents[int(stat.parent.name)], pages[int(stat.parent.name)] = (
-            int(fields[1]),
-            int(fields[21]),
-        )
+        parents[int(stat.parent.name)] = int(fields[1])
+        pages[int(stat.parent.name)] = int(fields[21])
     family = [root]
     for pid in family:
         family += [child for child, parent in parents.items() if parent == pid]
@@ -29,9 +28,12 @@ def family_memory(root):
 
 
 if __name__ == "__main__":
-    start, child, peak = time.perf_counter(), subprocess.Popen(sys.argv[1:]), 0.0
+    start = time.perf_counter()
+    child = subprocess.Popen(sys.argv[1:])
+    peak = 0.0
     while child.poll() is None:
         peak = max(peak, family_memory(child.pid))
         time.sleep(0.2)
-    wall, cpu = time.perf_counter() - start, sum(os.times()[2:4])
+    wall = time.perf_counter() - start
+    cpu = sum(os.times()[2:4])
     print(f"status {child.returncode}, {wall:.1f} s, {cpu:.1f} s of CPU, {peak:.0f} MB")

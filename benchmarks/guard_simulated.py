@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2arm import load_policy
-from sim2arm.hardware.envelope import Fault
+from sim2arm.hardware.safety.limits import Fault
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated_arm import Bench
@@ -26,7 +26,8 @@ def measure(policy, seed, readings):
     """The faults, the first joint's speed at the stop in rad/s, and the time to rest in s."""
     dynamics = f"hardware.emulator.dynamics={('training', 'test')[seed % 2]}"
     bench = Bench(dynamics, f"hardware.emulator.seed={seed}", *READINGS[readings]).enable()
-    faults, speeds = [], [0.0]
+    faults = []
+    speeds = [0.0]
 
     def go(goal, until=lambda: False):
         bench.run(2.5, lambda state: policy(state.position, state.velocity, goal), until)
@@ -39,19 +40,20 @@ def measure(policy, seed, readings):
     for goal in [*policy.task.sample_goals(np.random.default_rng(seed), GOALS - 1), (0, -0.85, 0)]:
         go(goal)
         if bench.faulted:
-            faults.append(bench.station.message)
+            faults.append(bench.arm_controller.message)
             bench.enable()
             policy.reset()
     go((0, 0.85, 0), past_the_peak)
-    bench.station.trip(Fault("benchmark"))
+    bench.arm_controller.trip(Fault("benchmark"))
     moving = np.flatnonzero(abs(bench.run(2)[:, 2:]).max(axis=1) > 0.05)
-    return faults, speeds[-1], moving[-1] * bench.station.envelope.tick
+    return faults, speeds[-1], moving[-1] * bench.arm_controller.limits.tick
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arms", type=int, default=24)
-    arms, policy = parser.parse_args().arms, load_policy()
+    arms = parser.parse_args().arms
+    policy = load_policy()
     for readings in READINGS:
         results = [measure(policy, seed, readings) for seed in range(arms)]
         faults, speeds, rests = zip(*results, strict=True)

@@ -47,7 +47,10 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Rig(folder, options.driver, *options.set, policy=options.policy) as rig,
     ):
-        task, ends, memory, faults = rig.policy.task, [], [], []
+        task = rig.policy.task
+        ends = []
+        memory = []
+        faults = []
         goals = task.sample_goals(np.random.default_rng(0), options.goals)
         rig.start_nodes()
         rig.start_running()
@@ -62,7 +65,8 @@ def main():
                 rig.start_running()
         rig.enable(False)
         motors = rig.motors()
-    tips, held = task.tip(np.column_stack([motors["pos1"], motors["pos2"]])), 0
+    tips = task.tip(np.column_stack([motors["pos1"], motors["pos2"]]))
+    held = 0
     for goal, end in zip(goals, ends, strict=True):
         rows = (motors["clock"] > end - task.settings.hold_time) & (motors["clock"] < end)
         held += np.linalg.norm(tips[rows] - goal, axis=1).max() <= task.tolerance

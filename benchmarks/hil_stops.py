@@ -24,7 +24,7 @@ from stalls import ATTEMPTS
 # isort: split
 from rosgraph_msgs.msg import Clock
 
-from sim2arm.ros.messages import set_time
+from sim2arm.ros.interface.messages import set_time
 
 # Each of these makes a fault, waits for the stop, and mends it. It returns the times of the two.
 
@@ -124,9 +124,11 @@ def is_moving(motors):
 
 def measure(driver, name, runs):
     """The stops' delays in control periods, and the times to rest in s."""
-    delays, rests = [], []
+    delays = []
+    rests = []
     with tempfile.TemporaryDirectory() as folder, Rig(folder, driver) as rig:
-        publisher, message = rig.node.create_publisher(Clock, "/clock", 10), Clock()
+        publisher = rig.node.create_publisher(Clock, "/clock", 10)
+        message = Clock()
 
         def advance():
             set_time(message.clock, time.time_ns())

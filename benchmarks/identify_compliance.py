@@ -12,8 +12,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from compliant_logs import as_log, swing
 
 from sim2arm import load_experiment
-from sim2arm.identification.fitting import fit_logs
-from sim2arm.identification.prediction import Model
+from sim2arm.identification.fit.fitting import fit_logs
+from sim2arm.identification.fit.prediction import Model
 
 ROTOR_SHARE = 0.1  # of each link's inertia
 
@@ -24,7 +24,8 @@ def main() -> None:
         experiment = load_experiment(name)
         arm = experiment.nominal_arm
         truth = experiment.training_domain.sample(np.random.default_rng(0), 1)[0]
-        truth["motor_gain"], truth["rotor_inertia"] = 1.0, 0.0
+        truth["motor_gain"] = 1.0
+        truth["rotor_inertia"] = 0.0
         links = Model(arm, truth).joint_inertia
         truth["rotor_inertia"] = ROTOR_SHARE * links
         truth["compliance"] = 1 / (links * (math.tau * frequency) ** 2)

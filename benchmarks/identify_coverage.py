@@ -27,7 +27,9 @@ def main() -> None:
     parser.add_argument("--duration", type=float, default=60.0)
     parser.add_argument("--engine", default="pybullet")
     arguments = parser.parse_args()
-    results, refused, limited = defaultdict(list), 0, 0
+    results = defaultdict(list)
+    refused = 0
+    limited = 0
     for seed in range(arguments.first, arguments.first + arguments.arms):
         experiment = generated_experiment(seed)
         truth = experiment.training_domain.sample(np.random.default_rng(seed), 1)[0]

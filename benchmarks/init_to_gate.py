@@ -19,7 +19,7 @@ from generated_arms import generated_urdf
 
 from sim2arm import load_policy
 from sim2arm.cli.main import main as sim2arm
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.tasks.gate import judge
 
@@ -32,7 +32,8 @@ def passes(init: list[str], out: str, arguments: argparse.Namespace) -> bool:
     if arguments.engine == "pybullet":
         return sim2arm(["evaluate", f"{out}/policy.npz", "--out", out]) == 0
     policy = load_policy(f"{out}/policy.npz")
-    experiment, passed = policy.experiment, True
+    experiment = policy.experiment
+    passed = True
     for name, episodes in paired_episodes(experiment).items():
         scores = run_episodes(policy, experiment, episodes, "batched")
         verdict = judge(experiment.reach, experiment.gate, scores)
@@ -48,11 +49,14 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=100)
     parser.add_argument("--until-gate", action="store_true")
     parser.add_argument("--engine", choices=("pybullet", "batched"), default="pybullet")
-    arguments, results = parser.parse_args(), []
+    arguments = parser.parse_args()
+    results = []
     for seed in range(arguments.first, arguments.first + (1 if arguments.init else arguments.arms)):
         with tempfile.TemporaryDirectory() as out:
             Path(out, "given.urdf").write_text(generated_urdf(seed))
-            began, cpu, text = time.perf_counter(), time.process_time(), io.StringIO()
+            began = time.perf_counter()
+            cpu = time.process_time()
+            text = io.StringIO()
             with contextlib.redirect_stdout(text):
                 results.append(passes(arguments.init or [f"{out}/given.urdf"], out, arguments))
         lines = [line.strip() for line in text.getvalue().splitlines()]

@@ -31,16 +31,19 @@ def main():
     with ExitStack() as stack:
         folder = arguments.out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
-        began, count = time.monotonic(), 0
+        began = time.monotonic()
+        count = 0
         for name, words in commands.items():
             started = time.monotonic()
             if name == "emulate":
                 results = [(0, stack.enter_context(second_terminal(words, folder)))]
             else:
                 results = attempts(words, folder, arguments.answer)
-            status, output = results[-1][0], "".join(said for _, said in results)
+            status = results[-1][0]
+            output = "".join(said for _, said in results)
             count += len(results)
-            took, load = time.monotonic() - started, os.getloadavg()[0]
+            took = time.monotonic() - started
+            load = os.getloadavg()[0]
             print(f"{output}== {name}: {took:.1f} s, status {status}, load {load:.1f}", flush=True)
             if status:
                 return status

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from measuring import print_table, train
 
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.transfer import estimate
 from sim2arm.learning.checkpoint import load_checkpoint
 from sim2arm.learning.training import Training
 
-ARMS, EPISODES = 96, 40  # corners of the ranges, and the moves that each of them makes
+ARMS = 96  # corners of the ranges
+EPISODES = 40  # moves that each of them makes
 SHORT = ["updates=6000", "validate_every=6000"]
 EVEN = ["corner_share=0"]
 METHODS = {

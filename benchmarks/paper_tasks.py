@@ -39,7 +39,8 @@ def peer_rates():
     pendulums = gymnasium.make_vec("Pendulum-v1", 100)
     pendulums.reset()
     walker = suite.load("walker", "walk")
-    model, data = walker.physics.model.ptr, walker.physics.data.ptr
+    model = walker.physics.model.ptr
+    data = walker.physics.data.ptr
 
     def bare_step():
         data.ctrl[:] = RANDOM.uniform(-1, 1, 6)
@@ -94,7 +95,8 @@ class DmWalkers(Walker):
 def returns_in_both(run, repeats=4):
     domains = Grid(run.settings.domains).domains.repeat(repeats, axis=0)
     for kind in (Walker, DmWalkers):
-        episodes, random = run.episodes(len(domains)), np.random.default_rng(0)
+        episodes = run.episodes(len(domains))
+        random = np.random.default_rng(0)
         episodes.systems = kind(len(domains))
         returns = episodes.play(random, domains, run.act)[0]
         error = returns.reshape(-1, repeats).std(axis=1, ddof=1) / np.sqrt(len(returns))

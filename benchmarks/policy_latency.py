@@ -22,11 +22,12 @@ from geometry_msgs.msg import Point, PointStamped
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
-from sim2arm.ros import messages
-from sim2arm.ros.graph import Process
-from sim2arm.ros.supervisor import command
+from sim2arm.ros.interface import messages
+from sim2arm.ros.launch.graph import Process
+from sim2arm.ros.launch.supervisor import command
 
-ROUNDS, PAUSE = 2000, 0.002
+ROUNDS = 2000
+PAUSE = 0.002
 PREFIX = f"/latency_{os.getpid()}"
 
 
@@ -59,10 +60,13 @@ class Link:
         self.executor.add_node(self.node)
         self.states = self.node.create_publisher(JointState, "joint_states", 10)
         self.node.create_subscription(JointState, "torque_command", self.hear, 10)
-        self.step, self.answered, self.heard_at = 0, -1, 0.0
+        self.step = 0
+        self.answered = -1
+        self.heard_at = 0.0
 
     def hear(self, answer):
-        self.heard_at, self.answered = time.perf_counter(), messages.stamp_of(answer)
+        self.heard_at = time.perf_counter()
+        self.answered = messages.stamp_of(answer)
 
     def round_trip(self, timeout=1.0):
         self.step += 1
@@ -77,7 +81,8 @@ class Link:
 
 def main():
     rclpy.init()
-    links, children = {kind: Link(kind) for kind in ("policy", "echo", "sb3")}, []
+    links = {kind: Link(kind) for kind in ("policy", "echo", "sb3")}
+    children = []
     try:
         for kind, link in links.items():
             arguments = [sys.executable, __file__, kind, f"{PREFIX}/{kind}"]

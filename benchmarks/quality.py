@@ -8,8 +8,8 @@ import numpy as np
 from measuring import print_table, spread, train
 
 from sim2arm import load_policy
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.tasks.gate import chatter
 
 EPISODES = 1000

@@ -23,9 +23,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, make in ({name: make for name, (make, _) in FILES.items()} | LARGE).items():
             command = [sys.executable, "-m", "sim2arm", *command_for(Path(folder, name), make())]
-            began, used = time.monotonic(), sum(os.times()[2:4])
+            began = time.monotonic()
+            used = sum(os.times()[2:4])
             done = subprocess.run(command, cwd=folder, capture_output=True)
-            wall, used = time.monotonic() - began, sum(os.times()[2:4]) - used
+            wall = time.monotonic() - began
+            used = sum(os.times()[2:4]) - used
             print(f"{name:18} {wall:.2f} s, {used:.2f} s of CPU, status {done.returncode}")
 
 

@@ -11,13 +11,14 @@ import numpy as np
 from measuring import SIM2ARM, print_table, run_process, train
 
 from sim2arm import load_policy
-from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.verdict.any_goal import run_any_goal
 from sim2arm.evaluation.verdict.runs import run_guarded
 
 NAMES = "lab_arm", "vertical_arm", "pick_and_place"
 CORNER_EPISODES = 100_000  # over all seeds
-HIDDEN_ARMS, HIDDEN_EPISODES = 200, 100
+HIDDEN_ARMS = 200
+HIDDEN_EPISODES = 100
 
 
 def worst_hidden_arm(policy, seed):

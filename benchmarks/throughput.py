@@ -14,7 +14,8 @@ NAME = "sim2arm:Reach-v1"
 
 
 def physics_rate(engine, count):
-    experiment, random = load_experiment(), np.random.default_rng(0)
+    experiment = load_experiment()
+    random = np.random.default_rng(0)
     domain = experiment.training_domain
     simulator = make_simulator(experiment, engine, count, domain.max_delay)
     simulator.reset(domain.sample(random, count), experiment.reach.sample_starts(random, count))
@@ -62,7 +63,8 @@ def stepping_rows():
 def inference_rows():
     policy = load_policy()
     for shape in ((), (1024,)):
-        position, goal = np.full((*shape, 2), 0.3), np.tile([0.5, 0.3, 0.0], (*shape, 1))
+        position = np.full((*shape, 2), 0.3)
+        goal = np.tile([0.5, 0.3, 0.0], (*shape, 1))
         policy.reset()
         seconds = seconds_a_call(lambda p=position, g=goal: policy(p, p, g), 500)
         yield (
@@ -70,7 +72,8 @@ def inference_rows():
             f"{seconds * 1e6:.0f}",
         )
     env = gymnasium.make(NAME)
-    model, observation = PPO("MlpPolicy", env), env.reset()[0]
+    model = PPO("MlpPolicy", env)
+    observation = env.reset()[0]
     seconds = seconds_a_call(lambda: model.predict(observation, deterministic=True), 500)
     yield "Stable-Baselines3's `predict`, 64-64, without the observation", f"{seconds * 1e6:.0f}"
 

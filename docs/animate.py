@@ -9,16 +9,18 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sim2arm import load_policy
-from sim2arm.evaluation.episodes import draw_episodes, points_of
-from sim2arm.evaluation.rollout import run_batch
+from sim2arm.evaluation.rollouts.episodes import draw_episodes, points_of
+from sim2arm.evaluation.rollouts.rollout import run_batch
 from sim2arm.files import SHARE
 from sim2arm.sim.appearance import cargo_marks, goal_marks
 from sim2arm.sim.bullet_scene import Scene
 from sim2arm.sim.engines import make_simulator
 from sim2arm.sim.simulator import Simulator
 
-SIZE, CAPTION = 320, 44  # pixels
-FRAME, DURATION = 0.04, 12.0  # s
+SIZE = 320  # pixels
+CAPTION = 44  # pixels
+FRAME = 0.04  # s
+DURATION = 12.0  # s
 LINGER = 0.6  # s of holding, after which an episode is cut
 FONT = ImageFont.load_default(15)
 
@@ -26,8 +28,10 @@ FONT = ImageFont.load_default(15)
 def film(name: str, title: str) -> list[Image.Image]:
     """One episode after another, each on a newly drawn arm."""
     policy = load_policy(SHARE / "policies" / f"{name}.npz")
-    task, scene = policy.task, Scene(policy.arm)
-    simulator, frames = make_simulator(policy.experiment, "pybullet"), []
+    task = policy.task
+    scene = Scene(policy.arm)
+    simulator = make_simulator(policy.experiment, "pybullet")
+    frames = []
     for episode in draw_episodes(task, policy.experiment.test_domain, 20, seed=0)[:, None]:
         steps = []
 
@@ -35,14 +39,14 @@ def film(name: str, title: str) -> list[Image.Image]:
             steps.append((simulator.state[0, :2].copy(), simulator.tip()[0], simulator.gripping[0]))
 
         run_batch(policy, simulator, episode, task, watch)
-        points, gripped, held = points_of(task, episode)[0], False, 0.0
+        points = points_of(task, episode)[0]
+        gripped = False
+        held = 0.0
         payload = episode["parameters"]["payload"][0]
         for position, tip, gripping in steps[:: round(FRAME / task.period)]:
             gripped |= gripping
-            placed, error = (
-                gripped and not gripping,
-                np.linalg.norm(tip - points[int(task.carries and gripped)]),
-            )
+            placed = gripped and not gripping
+            error = np.linalg.norm(tip - points[int(task.carries and gripped)])
             if task.carries:
                 scene.show(position, cargo_marks(points, tip, gripping, placed))
             else:

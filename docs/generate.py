@@ -53,7 +53,8 @@ def _study_keys() -> list[list[str]]:
 
 
 def _keys(settings: Any, prefix: str) -> Iterator[list[str]]:
-    meanings, schemas = _docstrings(settings), settings.model_json_schema()["properties"]
+    meanings = _docstrings(settings)
+    schemas = settings.model_json_schema()["properties"]
     for name, field in settings.model_fields.items():
         if "$ref" in schemas[name]:
             yield from _keys(field.annotation, f"{prefix}{name}.")

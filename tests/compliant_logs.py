@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2arm.identification.excitation import Excitation
-from sim2arm.identification.log import Table, tidy
+from sim2arm.identification.logs.log import Table, tidy
 from sim2arm.sim.batched import BatchedSimulator
 
 ROW_TIME = 0.005  # s

@@ -7,7 +7,7 @@ from sim2arm import load_experiment
 from sim2arm.arm.parameters import flatten, unflatten
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.baselines import AdaptiveComputedTorque, ComputedTorque, Gains
-from sim2arm.hardware.drift import Drifted
+from sim2arm.hardware.safety.drift import Drifted
 
 MOVE_TIME = 2.0  # s
 FLEX = (
@@ -37,7 +37,7 @@ class Run(Bench):
 
     @property
     def has_drifted(self):
-        return isinstance(self.station.fault, Drifted)
+        return isinstance(self.arm_controller.fault, Drifted)
 
     def start(self):
         """Enable the arm and wait for the ramp. False if preflight refuses it."""
@@ -58,7 +58,7 @@ class Run(Bench):
     def hold(self, seconds):
         """Keep the goal, until a fault."""
         end = self.now + seconds
-        station = self.station
+        arm_controller = self.arm_controller
         waiting = []
 
         def answer(state):
@@ -66,12 +66,12 @@ class Run(Bench):
             waiting.append((self.now + self.latency(), torque))
 
         while self.now < end and not self.faulted:
-            self.driver.sleep(station.due - self.now)
+            self.driver.sleep(arm_controller.due - self.now)
             self.each_tick()
-            if state := station.tick():
+            if state := arm_controller.tick():
                 answer(state)
             while waiting and (waiting[0][0] <= self.now or self.now >= end):
-                station.command(waiting.pop(0)[1])
+                arm_controller.command(waiting.pop(0)[1])
 
     def move(self, count, after_each=lambda: None):
         """Go to random goals. Returns how many moves began before a fault."""

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from sim2arm.arm.urdf_xml import self_contained
 from sim2arm.experiment import Experiment
-from sim2arm.identification.defaults import starting_experiment
 from sim2arm.identification.excitation import Excitation
-from sim2arm.identification.importing import describe_arm
-from sim2arm.identification.prediction import Model
+from sim2arm.identification.fit.prediction import Model
 from sim2arm.identification.ranges import range_ends
+from sim2arm.initialization.defaults import starting_experiment
+from sim2arm.initialization.urdf_import import describe_arm
 from sim2arm.settings import validate
 from sim2arm.sim.engines import make_simulator
 

@@ -22,9 +22,9 @@ from std_srvs.srv import SetBool
 from sim2arm import load_policy
 from sim2arm.control.policy_file import SHIPPED_POLICY
 from sim2arm.experiment import with_overrides
-from sim2arm.hardware.station import ENABLING
-from sim2arm.ros import messages
-from sim2arm.ros.graph import Options, Process, processes
+from sim2arm.hardware.controller import ENABLING
+from sim2arm.ros.interface import messages
+from sim2arm.ros.launch.graph import Options, Process, processes
 
 DRIVERS = ("cubemars", "ros2_control")
 # For tests of anything but faults and deadlines. Those keep the shipped ones: see stalls.py.

@@ -16,8 +16,8 @@ from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.parameter import Parameter, parameter_value_to_python  # noqa: E402
 
 from sim2arm.ros import messages  # noqa: E402
-from sim2arm.ros.graph import Process  # noqa: E402
-from sim2arm.ros.supervisor import command  # noqa: E402
+from sim2arm.ros.launch.graph import Process  # noqa: E402
+from sim2arm.ros.launch.supervisor import command  # noqa: E402
 
 PATIENCE = 90.0  # s: only a failing test waits this long, and a cold start compiles
 

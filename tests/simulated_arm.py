@@ -5,9 +5,9 @@ import numpy as np
 from sim2arm import load_experiment
 from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.experiment import with_overrides
+from sim2arm.hardware.controller import ArmController, Mode
+from sim2arm.hardware.drivers.simulated import SimulatedDriver
 from sim2arm.hardware.session import drive
-from sim2arm.hardware.simulated import SimulatedDriver
-from sim2arm.hardware.station import Mode, Station
 
 HANGING = ("arm.gravity=[9.81,0,0]", "arm.torque_limit=[20,20]")
 
@@ -23,7 +23,7 @@ class Bench:
         hidden = [f"randomization.{each}" for each in truth]
         self.driver = SimulatedDriver(with_overrides(self.experiment, hidden))
         self.driver.damps, self.plant = damps, self.driver.plant
-        self.station = Station(self.experiment, self.driver, out, cleared)
+        self.arm_controller = ArmController(self.experiment, self.driver, out, cleared)
         self.period, self.sent = self.experiment.reach.period, []
         self.plant.on_command = lambda acting: self.sent.append([self.now, *acting.ravel()])
 
@@ -41,15 +41,17 @@ class Bench:
 
     @property
     def faulted(self):
-        return self.station.mode is Mode.FAULT
+        return self.arm_controller.mode is Mode.FAULT
 
     def try_enable(self, home=False):
-        self.station.enable(home)
-        drive(self.station, None, lambda: self.station.mode in (Mode.ARMED, Mode.FAULT))
+        self.arm_controller.enable(home)
+        drive(
+            self.arm_controller, None, lambda: self.arm_controller.mode in (Mode.ARMED, Mode.FAULT)
+        )
         return not self.faulted
 
     def enable(self):
-        assert self.try_enable(), self.station.message
+        assert self.try_enable(), self.arm_controller.message
         return self
 
     def run(self, seconds, controller=None, until=lambda: False):
@@ -60,17 +62,17 @@ class Bench:
             states.append([*self.position, *self.velocity])
             return self.now >= end - 1e-9 or until()
 
-        drive(self.station, controller, done)
+        drive(self.arm_controller, controller, done)
         return np.array(states)
 
     def run_to_fault(self, controller=None, seconds=20):
         self.run(seconds, controller, lambda: self.faulted)
         assert self.faulted
-        return self.station.message
+        return self.arm_controller.message
 
     def settle(self):
-        states = self.run(20, until=lambda: self.station.brake.at_rest)
-        assert self.station.brake.at_rest
+        states = self.run(20, until=lambda: self.arm_controller.brake.at_rest)
+        assert self.arm_controller.brake.at_rest
         return states
 
     def commands(self, since=0.0):

@@ -11,11 +11,13 @@ import sim2arm
 
 def test_every_module_imports():
     names = [each.name for each in pkgutil.walk_packages(sim2arm.__path__, "sim2arm.")]
-    assert "sim2arm.ros.policy_node" in names
+    assert "sim2arm.ros.nodes.policy_node" in names
     if not find_spec("rclpy"):
         names = [name for name in names if not name.startswith("sim2arm.ros.")]
     for name in names:
-        if name != "sim2arm.ros.launching" or find_spec("launch_ros"):  # the wheels lack it
+        if name != "sim2arm.ros.launch.description" or find_spec(
+            "launch_ros"
+        ):  # the wheels lack it
             import_module(name)
 
 

@@ -11,9 +11,9 @@ from sim2arm import load_experiment
 from sim2arm.arm.dynamics import mass_matrix, rigid_body
 from sim2arm.arm.kinematics import tip_position
 from sim2arm.cli.swing import swinging
-from sim2arm.hardware.envelope import Fault
+from sim2arm.hardware.controller import Mode
+from sim2arm.hardware.safety.limits import Fault
 from sim2arm.hardware.session import drive
-from sim2arm.hardware.station import Mode
 from sim2arm.identification.excitation import Excitation
 
 ARMS = {
@@ -35,9 +35,9 @@ def flexible(arm, hertz, rotor_share, damping_ratio, masses=(1, 1), rotor_held=F
     links = arm.nominal.copy()
     links["mass"], links["rotor_inertia"] = links["mass"] * masses, 0.0
     m11, _, m22 = mass_matrix(rigid_body(arm, links), 1.0, 0.0)
-    link = np.array([m11, m22])
-    rotor = rotor_share * link
-    ringing = link if rotor_held else link * rotor / (link + rotor)
+    state_filter = np.array([m11, m22])
+    rotor = rotor_share * state_filter
+    ringing = state_filter if rotor_held else state_filter * rotor / (state_filter + rotor)
     return [
         f"mass={per_joint(links['mass'])}",
         f"rotor_inertia={per_joint(rotor)}",
@@ -99,7 +99,7 @@ class Outcome:
 
 def run(plant, patience=60.0):
     """Preflight, `record`'s motion, a stop, and the time after it until the links rest."""
-    bench, station = plant.bench, plant.bench.station
+    bench, arm_controller = plant.bench, plant.bench.arm_controller
     simulator, rows = bench.plant.simulator, []
 
     def until(done):
@@ -118,16 +118,16 @@ def run(plant, patience=60.0):
         waited = bench.now - stopped
         return waited > patience or (len(rows) % 20 == 0 and waited > 0.5 and rests())
 
-    station.enable()
-    swing = swinging(station, Excitation(bench.experiment, 30.0, 0))
-    drive(station, swing, until(lambda: bench.faulted or bench.now > plant.stop_after))
-    refusal, mode, stopped = station.message * bench.faulted, station.mode, bench.now
-    station.trip(Fault("stop"))
-    drive(station, None, until(is_over))
+    arm_controller.enable()
+    swing = swinging(arm_controller, Excitation(bench.experiment, 30.0, 0))
+    drive(arm_controller, swing, until(lambda: bench.faulted or bench.now > plant.stop_after))
+    refusal, mode, stopped = arm_controller.message * bench.faulted, arm_controller.mode, bench.now
+    arm_controller.trip(Fault("stop"))
+    drive(arm_controller, None, until(is_over))
 
     times, states, torques, dampings, rotor_speeds = np.hsplit(np.array(rows), [1, 5, 7, 9])
     settings = bench.experiment.hardware
-    kept = math.exp(-station.envelope.tick / settings.thermal_time)
+    kept = math.exp(-arm_controller.limits.tick / settings.thermal_time)
     load = ((torques - dampings * rotor_speeds) / settings.continuous_torque) ** 2
     heat = lfilter([1 - kept], [1, -kept], load, axis=0).max()
     since = times[:, 0] >= stopped
@@ -174,7 +174,7 @@ def judge(seed):
         miswiring=str(plant.miswiring),
         refusal=outcome.refusal,
         is_true_cause=any(cause in outcome.refusal for cause in true_causes),
-        ran=outcome.mode is Mode.RUNNING or plant.bench.station.findings is not None,
+        ran=outcome.mode is Mode.RUNNING or plant.bench.arm_controller.preflight_result is not None,
         stopped_in_preflight=outcome.mode is Mode.PREFLIGHT,
         rests=bool(outcome.rests),
         driven_without_sinking=float(outcome.after[driven].max(initial=0.0)),

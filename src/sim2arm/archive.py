@@ -15,7 +15,8 @@ import numpy as np
 from sim2arm.errors import InputError
 
 _HEADER = "header"
-MAX_ARRAYS, MAX_HEADER_BYTES = 10_000, 8_000_000
+MAX_ARRAYS = 10_000
+MAX_HEADER_BYTES = 8_000_000
 _ENTRY = b"PK\1\2"  # begins each entry of a zip file's directory
 
 

@@ -16,8 +16,8 @@ from sim2arm.cli.main import main
 from sim2arm.errors import InputError
 from sim2arm.files import SHARE, claim_output
 from sim2arm.folder_lock import running_command
-from sim2arm.hardware.link import State
 from sim2arm.hardware.recorder import Recorder
+from sim2arm.hardware.state_filter import State
 
 TINY = [f"--set={override}" for override in TINY_TRAINING]
 TRAIN = ["train", *TINY, "--out=run"]

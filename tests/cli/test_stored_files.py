@@ -13,7 +13,7 @@ from sim2arm import load_experiment, load_policy
 from sim2arm.cli.main import main
 from sim2arm.errors import InputError
 from sim2arm.evaluation.real_gap import real_summary
-from sim2arm.hardware.clearance import read_clearance
+from sim2arm.hardware.clearance.check import read_clearance
 from sim2arm.identification.ranges import range_ends
 from sim2arm.learning.studies.compare import study_folder
 from sim2arm.learning.studies.plan import load_study

@@ -5,9 +5,9 @@ from core_arms import HANGING
 from sim2arm import load_experiment, load_policy
 from sim2arm.control.baselines import ComputedTorque, Gains, PdController
 from sim2arm.control.policy_file import save_policy
-from sim2arm.evaluation.episodes import draw_episodes
 from sim2arm.evaluation.gain_search import tune_baseline
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.sim.engines import make_simulator
 
 GAINS = Gains(2.5, 2.5, 10.0, 10.0, 5.0, 5.0, 0.0, 1.0, 1.0, 0.1)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from sim2arm import InputError, load_policy
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.rollout import run_chained, run_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_chained, run_episodes
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.gate import judge
 

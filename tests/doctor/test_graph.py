@@ -19,9 +19,9 @@ from std_srvs.srv import SetBool
 from sim2arm import load_experiment
 from sim2arm.doctor.graph import check_graph
 from sim2arm.doctor.survey import Expectation
-from sim2arm.ros import messages
-from sim2arm.ros.graph import Options, processes
-from sim2arm.ros.listener import Listener
+from sim2arm.ros.clients.listener import Listener
+from sim2arm.ros.interface import messages
+from sim2arm.ros.launch.graph import Options, processes
 
 JOINTS = ["shoulder", "elbow"]
 

@@ -6,12 +6,12 @@ import pytest
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy_file import load_policy
 from sim2arm.errors import InputError
-from sim2arm.evaluation.causes import gap_causes
-from sim2arm.evaluation.coverage import check_coverage, real_arm
+from sim2arm.evaluation.analyses.causes import gap_causes
+from sim2arm.evaluation.analyses.coverage import check_coverage, real_arm
+from sim2arm.evaluation.analyses.grid import survey_grid
+from sim2arm.evaluation.analyses.sweeps import sweep_parameters
 from sim2arm.evaluation.gain_search import tune_baseline
-from sim2arm.evaluation.grid import survey_grid
-from sim2arm.evaluation.sweeps import sweep_parameters
-from sim2arm.evaluation.trials import run_trials, sample
+from sim2arm.evaluation.rollouts.trials import run_trials, sample
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.runs import run_guarded
 from sim2arm.evaluation.verdict.worst_arm import episodes_on
@@ -36,8 +36,12 @@ def test_the_margin_of_an_encoder_offset_follows_from_the_geometry():
 
 
 def test_a_stated_margin_holds_on_fresh_episodes_of_the_light_arm(monkeypatch):
-    monkeypatch.setattr("sim2arm.evaluation.sweeps.PARAMETERS", {"delay": PARAMETERS["delay"]})
-    monkeypatch.setattr("sim2arm.evaluation.sweeps._EPISODES", 2)  # so the bisection goes too far
+    monkeypatch.setattr(
+        "sim2arm.evaluation.analyses.sweeps.PARAMETERS", {"delay": PARAMETERS["delay"]}
+    )
+    monkeypatch.setattr(
+        "sim2arm.evaluation.analyses.sweeps._EPISODES", 2
+    )  # so the bisection goes too far
     policy = load_policy()
     experiment = policy.experiment
     sweeps = sweep_parameters(policy, experiment)

@@ -7,11 +7,11 @@ import pytest
 
 from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.cli.main import main
-from sim2arm.evaluation.case_file import load_case
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.report.case_file import load_case
+from sim2arm.evaluation.rollouts.rollout import run_episodes
+from sim2arm.evaluation.rollouts.trials import run_trials
 from sim2arm.evaluation.transfer import paired_episodes
-from sim2arm.evaluation.trials import run_trials
-from sim2arm.hardware.clearance import check_task
+from sim2arm.hardware.clearance.check import check_task
 from sim2arm.tasks.gate import judge
 
 POLICY = load_policy("pick_and_place")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from sim2arm.evaluation.advice import uncovered
-from sim2arm.evaluation.decision import nearest_limits, worst_arm_words
-from sim2arm.evaluation.swept_view import swept_view
+from sim2arm.evaluation.report.advice import uncovered
+from sim2arm.evaluation.report.decision import nearest_limits, worst_arm_words
+from sim2arm.evaluation.report.swept_view import swept_view
 from sim2arm.evaluation.verdict.swept import outline
 from sim2arm.experiment import load_experiment
 

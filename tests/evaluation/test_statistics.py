@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from sim2arm.evaluation.coverage import lipschitz
-from sim2arm.evaluation.grid import domain_metrics
+from sim2arm.evaluation.analyses.coverage import lipschitz
+from sim2arm.evaluation.analyses.grid import domain_metrics
 from sim2arm.evaluation.statistics import episodes_by_hoeffding, episodes_by_variance, estimate
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.experiment import load_experiment

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hil_rig import DRIVERS, PATIENT, Arm, Rig
 
-from sim2arm.ros.graph import Options, processes
+from sim2arm.ros.launch.graph import Options, processes
 
 pytestmark = pytest.mark.realtime
 

@@ -10,13 +10,13 @@ can = pytest.importorskip("can")
 from sim2arm import load_experiment  # noqa: E402
 from sim2arm.cli.arm_options import port_overrides  # noqa: E402
 from sim2arm.experiment.motors import MOTORS  # noqa: E402
-from sim2arm.hardware.cubemars import Codec, Command, Reply  # noqa: E402
-from sim2arm.hardware.cubemars_driver import CubeMarsDriver  # noqa: E402
-from sim2arm.hardware.cubemars_requests import Requests  # noqa: E402
-from sim2arm.hardware.emulated_adapter import Frame  # noqa: E402
-from sim2arm.hardware.emulated_bus import EmulatedBus  # noqa: E402
-from sim2arm.hardware.envelope import Envelope  # noqa: E402
-from sim2arm.hardware.plant import make_plant  # noqa: E402
+from sim2arm.hardware.drivers.cubemars.driver import CubeMarsDriver  # noqa: E402
+from sim2arm.hardware.drivers.cubemars.emulator import EmulatedBus  # noqa: E402
+from sim2arm.hardware.drivers.cubemars.protocol import Codec, Command, Reply  # noqa: E402
+from sim2arm.hardware.drivers.cubemars.requests import Requests  # noqa: E402
+from sim2arm.hardware.emulation.plant import make_plant  # noqa: E402
+from sim2arm.hardware.emulation.slcan_adapter import Frame  # noqa: E402
+from sim2arm.hardware.safety.limits import SafetyLimits  # noqa: E402
 from sim2arm.sim.batched import BatchedSimulator  # noqa: E402
 
 TICK = 0.005
@@ -29,7 +29,7 @@ class Wire:
     def __init__(self, port, *overrides):
         wiring = [*port_overrides(str(port)), "hardware.cubemars.motor=ak80-6-v1.1"]
         self.experiment = load_experiment(None, [*wiring, *overrides])
-        self.timeout = Envelope(self.experiment).timeout
+        self.timeout = SafetyLimits(self.experiment).timeout
         self.plant = make_plant(self.experiment, BatchedSimulator, TICK)
         self.bus = EmulatedBus(self.plant, self.experiment.hardware.cubemars)
         self.drivers = []

@@ -11,7 +11,7 @@ from sim2arm.cli.main import main
 from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.control.policy_file import SHIPPED_POLICY, experiment_for, save_policy
 from sim2arm.files import SHARE
-from sim2arm.hardware.clearance import check_deployment, check_fit, read_clearance
+from sim2arm.hardware.clearance.check import check_deployment, check_fit, read_clearance
 
 GAINS = Gains(4, 4, 10, 10, 1.5, 1.5, 0.01, 1, 1, 0.1)
 

@@ -3,16 +3,16 @@ import math
 import pytest
 
 from sim2arm import InputError, load_experiment
-from sim2arm.hardware.commands import Commands
 from sim2arm.hardware.driver import open_driver
-from sim2arm.hardware.envelope import Envelope, Fault
+from sim2arm.hardware.safety.commands import Commands
+from sim2arm.hardware.safety.limits import Fault, SafetyLimits
 
 NAMES = ["shoulder", "elbow"]
 
 
 @pytest.fixture
 def commands():
-    commands = Commands(Envelope(load_experiment()))
+    commands = Commands(SafetyLimits(load_experiment()))
     commands.ask(1, 0.00)
     commands.ask(2, 0.02)
     return commands

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sim2arm import InputError, load_experiment
 from sim2arm.experiment.motors import MOTORS
 from sim2arm.hardware import driver as drivers
-from sim2arm.hardware.cubemars import Codec, Command, Reply
+from sim2arm.hardware.drivers.cubemars.protocol import Codec, Command, Reply
 
 pytestmark = pytest.mark.realtime
 

@@ -9,13 +9,13 @@ from simulated_arm import Bench
 
 from sim2arm import load_experiment
 from sim2arm.arm.dynamics import holding_torque, rigid_body
-from sim2arm.hardware.envelope import inertia_at
-from sim2arm.hardware.link import State
-from sim2arm.hardware.station import Mode
+from sim2arm.hardware.controller import Mode
+from sim2arm.hardware.safety.limits import inertia_at
+from sim2arm.hardware.state_filter import State
 
 
 def estimate_of(run):
-    return {quantity.key: quantity for quantity in run.station.drift.estimate()}
+    return {quantity.key: quantity for quantity in run.arm_controller.drift.estimate()}
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,11 @@ def test_the_estimate_is_the_true_arm_whatever_the_ramp_and_the_readings_age(sou
 )
 def test_an_arm_that_leaves_its_ranges_is_braked_and_needs_preflight(case, seed, cause):
     run, _ = drive_case(case, seed, moves=4)
-    assert run.has_drifted and re.search(cause, run.station.message), run.station.message
+    assert run.has_drifted and re.search(cause, run.arm_controller.message), (
+        run.arm_controller.message
+    )
     run.settle()
-    assert not run.try_enable() and "was not tested on such an arm" in run.station.message
+    assert not run.try_enable() and "was not tested on such an arm" in run.arm_controller.message
 
 
 def test_once_the_object_is_gone_the_arm_runs_again():
@@ -74,7 +76,11 @@ def test_a_long_rest_is_no_evidence():
     """Two minutes of a resting arm's readings, in which the filter forgets what it has seen."""
     run = Run(1)
     assert run.start() and run.move(1)
-    watch, pose, torque = run.station.drift, run.position, run.station.link.applied()
+    watch, pose, torque = (
+        run.arm_controller.drift,
+        run.position,
+        run.arm_controller.state_filter.applied(),
+    )
     for noise in run.random.normal(0, [[0.001], [0.02]], (6000, 2, 2)):
         watch.note(State(0.0, 0.0, pose + noise[0], noise[1]), torque, 0.0)
         watch.check()
@@ -89,14 +95,14 @@ def test_a_command_reaches_the_motors_before_the_estimator_runs():
     before = estimate_of(run)
     seen = []
     run.plant.on_command = lambda _: seen.append(estimate_of(run))
-    run.station.command(np.zeros(2))
+    run.arm_controller.command(np.zeros(2))
     assert seen == [before] and estimate_of(run) != before
 
 
 def test_shadow_mode_has_no_estimate():
     bench = Bench("hardware.shadow=true", cleared=load_experiment(), truth=["payload=2"])
-    bench.station.enable()
+    bench.arm_controller.enable()
     for _ in range(20):
         bench.run(bench.period)
-        bench.station.command(np.ones(2))
-    assert bench.station.mode is Mode.SHADOW and not bench.station.drift.estimate()
+        bench.arm_controller.command(np.ones(2))
+    assert bench.arm_controller.mode is Mode.SHADOW and not bench.arm_controller.drift.estimate()

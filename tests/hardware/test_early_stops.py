@@ -10,7 +10,7 @@ from hil_rig import PATIENT, Rig
 from sim2arm.cli.arm_options import hearing_stops
 from sim2arm.cli.main import main
 from sim2arm.errors import RunError
-from sim2arm.ros import stop_socket
+from sim2arm.ros.safety import stop_socket
 
 pytestmark = pytest.mark.realtime
 
@@ -81,7 +81,7 @@ def test_a_local_preflight_does_not_keep_a_stop_from_a_remote_arm(rig, network, 
     started = []
     monkeypatch.setenv("SIM2ARM_NETWORK", network)
     monkeypatch.setattr(
-        "sim2arm.ros.supervisor.run_to_the_end", lambda nodes, _: started.extend(nodes) or 0
+        "sim2arm.ros.launch.supervisor.run_to_the_end", lambda nodes, _: started.extend(nodes) or 0
     )
     with hearing_stops(rig) as stops, ThreadPoolExecutor(1) as pool:
         sending = pool.submit(send, rig, "stop")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from sim2arm.hardware.effort_echo import EffortEcho
+from sim2arm.hardware.drivers.effort_echo import EffortEcho
 
 TICK, LATENCY = 0.005, 0.1
 # A new torque each control period for a second, and then a stop.

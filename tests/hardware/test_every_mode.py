@@ -5,8 +5,8 @@ import pytest
 from simulated_arm import HANGING, Bench, constant
 
 from sim2arm.cli.main import main
-from sim2arm.hardware.envelope import Fault
-from sim2arm.hardware.station import Mode
+from sim2arm.hardware.controller import Mode
+from sim2arm.hardware.safety.limits import Fault
 
 WIDE = [
     "friction={uniform: [0, 2.4]}",
@@ -24,25 +24,25 @@ WIDE = [
 @pytest.mark.parametrize("stream", [[], ["hardware.emulator.rate=1000"]])
 def test_every_reading_of_a_preflight_is_checked(rate, stream):
     bench, checked = Bench(f"task.rate={rate}", "task.steps=2000", *stream), []
-    guard, link = bench.station.guard, bench.station.link
+    guard, state_filter = bench.arm_controller.guard, bench.arm_controller.state_filter
     check = guard.check_pose
     guard.check_pose = lambda state, **how: (checked.append(state), check(state, **how))
-    bench.station.enable()
-    bench.run(1, until=lambda: bench.station.mode is Mode.PREFLIGHT)
-    before = link.count
+    bench.arm_controller.enable()
+    bench.run(1, until=lambda: bench.arm_controller.mode is Mode.PREFLIGHT)
+    before = state_filter.count
     checked.clear()
     bench.run(1)
-    assert len(checked) == link.count - before >= 199
+    assert len(checked) == state_filter.count - before >= 199
 
 
 @pytest.mark.parametrize("rate", [50, 200])
 def test_a_wall_stops_preflight_at_any_rate(rate):
     box = "hardware.workspace=[[-1, 1], [-1, {}], [-1, 1]]".format
     near = Bench(f"task.rate={rate}", box(0.292))  # the tip is at 0.282 m
-    assert not near.try_enable() and "workspace" in near.station.message
+    assert not near.try_enable() and "workspace" in near.arm_controller.message
     assert not near.commands()[:, 1:3].any()
     pushed = Bench(f"task.rate={rate}", box(0.5))
-    pushed.station.enable()
+    pushed.arm_controller.enable()
     pushed.run(0.8)
     pushed.plant.simulator.state[0, 2] = 0.9
     assert "is outside hardware.workspace" in pushed.run_to_fault(seconds=0.5)
@@ -52,17 +52,17 @@ def test_a_wall_stops_preflight_at_any_rate(rate):
 def test_speed_is_watched_while_no_controller_runs(mode):
     bench = Bench(f"hardware.shadow={mode is Mode.SHADOW}")
     if mode is Mode.SHADOW:
-        bench.station.enable()
+        bench.arm_controller.enable()
     else:
         bench.enable()
     if mode is Mode.DISABLED:
-        bench.station.disable()
+        bench.arm_controller.disable()
     bench.run(1)
-    assert bench.station.mode is mode
+    assert bench.arm_controller.mode is mode
     for speed in (4, 8, 12, 12, 12):  # a blow to the forearm
         bench.plant.simulator.state[0, 2:] = 0.0, speed
         bench.run(0.005)
-    assert "over its speed limit" in bench.station.message
+    assert "over its speed limit" in bench.arm_controller.message
 
 
 def test_the_brake_keeps_to_the_continuous_torque_once_the_budget_is_spent():
@@ -81,11 +81,11 @@ def test_the_brake_keeps_to_the_continuous_torque_once_the_budget_is_spent():
 @pytest.mark.parametrize("after", [0.0, 0.03, 0.2])
 def test_a_stop_in_the_middle_of_a_pulse_does_not_leave_the_arm_coasting(after):
     bench = Bench("hardware.emulator.rate=200")
-    bench.station.enable()
+    bench.arm_controller.enable()
     bench.run(5, until=lambda: abs(bench.velocity).max() > 0.5)
     bench.run(after)
     place = bench.position
-    bench.station.trip(Fault("pressed"))
+    bench.arm_controller.trip(Fault("pressed"))
     assert abs(bench.run(5)[:, :2] - place).max() < 0.15
 
 
@@ -123,15 +123,15 @@ def test_record_swings_inside_the_workspace_or_refuses(tmp_path, capsys):
 
 def test_each_later_cause_is_named_once_whatever_its_figures():
     bench = Bench().enable()
-    bench.station.trip(Fault("pressed"))
+    bench.arm_controller.trip(Fault("pressed"))
     for speed in (4, 8, 12, 12.5, 13, 13.5, 14):
         bench.plant.simulator.state[0, 2:] = 0.0, speed
         bench.run(0.005)
-    assert bench.station.message.count("over its speed limit") == 1
+    assert bench.arm_controller.message.count("over its speed limit") == 1
 
 
 def test_a_disabled_arm_keeps_the_first_cause_too():
-    station = Bench().station
-    station.trip(Fault("the stop input was pressed"))
-    station.trip(Fault("the stop input is pressed"))  # untrue once it is cleared
-    assert station.stop_cause == "the stop input was pressed"
+    arm_controller = Bench().arm_controller
+    arm_controller.trip(Fault("the stop input was pressed"))
+    arm_controller.trip(Fault("the stop input is pressed"))  # untrue once it is cleared
+    assert arm_controller.stop_cause == "the stop input was pressed"

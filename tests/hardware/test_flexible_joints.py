@@ -10,9 +10,9 @@ from unkind_plants import flexible
 
 from sim2arm import load_experiment
 from sim2arm.cli.main import main
-from sim2arm.hardware.brake import Brake
-from sim2arm.hardware.envelope import Fault, Response
-from sim2arm.hardware.station import Mode
+from sim2arm.hardware.controller import Mode
+from sim2arm.hardware.safety.brake import Brake
+from sim2arm.hardware.safety.limits import Fault, Response
 
 LAB = load_experiment().nominal_arm
 
@@ -34,25 +34,25 @@ def driven_for(bench, since):
 @pytest.mark.parametrize(("hertz", "damping_ratio"), list(product([10, 14, 20], [0.01, 0.1])))
 def test_preflight_notices_the_flex_and_the_brake_calms_a_nudged_arm(hertz, damping_ratio):
     bench = Bench(truth=on_belts(hertz, damping_ratio)).enable()
-    assert "flexes" in bench.station.message
+    assert "flexes" in bench.arm_controller.message
     nudge(bench, [1.0, -1.0])
-    bench.station.disable()
+    bench.arm_controller.disable()
     stopped = bench.now
     assert abs(bench.run(4)[-100:, 2:]).max() < 0.1
-    assert driven_for(bench, stopped) < 3 and bench.station.mode is Mode.DISABLED
+    assert driven_for(bench, stopped) < 3 and bench.arm_controller.mode is Mode.DISABLED
 
 
 @pytest.mark.parametrize("hertz", [8, 12, 20, 40])
 def test_a_brake_that_was_told_of_no_flex_finds_it_out(hertz):
     bench = Bench("hardware.emulator.rate=200", truth=on_belts(hertz))
-    link = bench.station.link
-    brake = Brake(link, Response(0.02, 1.1, 1.1))
+    state_filter = bench.arm_controller.state_filter
+    brake = Brake(state_filter, Response(0.02, 1.1, 1.1))
     nudge(bench, [1.5, 0.0])
     for _ in range(800):
         bench.driver.sleep(0.005)
-        link.receive()
+        state_filter.receive()
         brake.apply()
-    assert link.feedback.lag > 0 or brake.failure
+    assert state_filter.feedback.lag > 0 or brake.failure
     assert driven_for(bench, 0.0) < 3
 
 
@@ -76,7 +76,7 @@ def test_record_stays_gentle(tmp_path, arm, hertz):
 def test_a_policy_that_never_met_a_belt_is_refused_on_one():
     truth = on_belts(20)
     bench = Bench(truth=truth, cleared=load_experiment())
-    assert not bench.try_enable() and "the ranges have neither" in bench.station.message
+    assert not bench.try_enable() and "the ranges have neither" in bench.arm_controller.message
     Bench(truth=truth, cleared=load_experiment(None, [f"test.{each}" for each in truth])).enable()
 
 
@@ -92,9 +92,9 @@ def test_a_brake_that_feeds_the_motion_lets_go_and_says_so(fault):
     bench = Bench().enable()
     bench.run(0.7, bench.toward([1.4, 1.0]))
     bench.plant.set_faults([fault])
-    bench.station.trip(Fault("pressed"))
+    bench.arm_controller.trip(Fault("pressed"))
     stopped = bench.now
     bench.run(1)
     assert driven_for(bench, stopped) < 0.3
-    assert bench.station.message.startswith("pressed; ")
-    assert "the brake did not slow the arm" in bench.station.message
+    assert bench.arm_controller.message.startswith("pressed; ")
+    assert "the brake did not slow the arm" in bench.arm_controller.message

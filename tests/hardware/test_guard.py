@@ -5,8 +5,8 @@ import pytest
 from simulated_arm import HANGING, Bench, constant
 
 from sim2arm import InputError, load_experiment, load_policy
-from sim2arm.hardware.envelope import Fault
-from sim2arm.hardware.station import Mode
+from sim2arm.hardware.controller import Mode
+from sim2arm.hardware.safety.limits import Fault
 
 
 def following(policy, goal):
@@ -24,12 +24,12 @@ def moving(bench):
 def test_nothing_reaches_the_motors_before_enable_or_in_shadow_mode():
     for bench in (Bench(), Bench("hardware.shadow=true")):
         if bench.experiment.hardware.shadow:
-            bench.station.enable()
-            assert bench.station.mode is Mode.SHADOW
+            bench.arm_controller.enable()
+            assert bench.arm_controller.mode is Mode.SHADOW
         for _ in range(50):
             bench.run(bench.period)
-            bench.station.command(np.array([3.0, 3.0]))
-        bench.station.close()
+            bench.arm_controller.command(np.array([3.0, 3.0]))
+        bench.arm_controller.close()
         assert not bench.sent
 
 
@@ -48,14 +48,14 @@ def test_the_shipped_policy_gets_exactly_its_torques(dynamics):
     bench, policy = Bench(f"hardware.emulator.dynamics={dynamics}").enable(), load_policy()
     bench.run(0.6, following(policy, None))
     for goal in policy.task.sample_goals(np.random.default_rng(3), 5):
-        asked, began, held = [], bench.now, tuple(bench.station.link.torque)
+        asked, began, held = [], bench.now, tuple(bench.arm_controller.state_filter.torque)
 
         def controller(state, asked=asked, goal=goal):
             asked.append(policy(state.position, state.velocity, goal))
             return asked[-1]
 
         bench.run(3, controller)
-        assert not bench.faulted, bench.station.message
+        assert not bench.faulted, bench.arm_controller.message
         assert np.linalg.norm(bench.plant.simulator.tip()[0] - goal) < policy.task.tolerance
         got = {tuple(row) for row in bench.commands(began + bench.period)[:, 1:3]}
         assert got - {held} <= set(map(tuple, asked))
@@ -98,7 +98,7 @@ def test_without_a_state_to_trust_the_stop_is_blind_and_latched(fault, cause, da
     assert (stops[:, 1:3] == 0).all() and (stops[:, 3:] == 0.5 * damps).all()
     bench.plant.set_faults([])
     bench.run(1, controller)
-    assert bench.faulted and cause in bench.station.message
+    assert bench.faulted and cause in bench.arm_controller.message
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_bad_controller_is_braked_until_enable(controller, cause):
     assert bench.faulted and abs(bench.velocity).max() < 0.05
     assert (bench.commands(bench.now - 0.3)[:, 1:3] == 0).all()
     bench.enable().run(0.1, good)
-    assert bench.station.mode is Mode.RUNNING
+    assert bench.arm_controller.mode is Mode.RUNNING
 
 
 def test_a_motor_error_stops_the_arm_and_refuses_enable_while_it_lasts():
@@ -130,7 +130,7 @@ def test_a_motor_error_stops_the_arm_and_refuses_enable_while_it_lasts():
     began = bench.now
     bench.plant.set_faults(["motor_error"])
     assert "overheated" in bench.run_to_fault(controller) and bench.now - began <= bench.period
-    assert not bench.try_enable() and "overheated" in bench.station.message
+    assert not bench.try_enable() and "overheated" in bench.arm_controller.message
 
 
 def test_after_a_cut_link_the_first_command_is_a_stop():
@@ -150,8 +150,8 @@ def test_a_stalled_loop_sends_no_command_when_it_wakes():
     bench = Bench()
     moving(bench)
     bench.driver.sleep(0.2)
-    bench.station.command(np.array([4.0, 4.0]))
-    assert "stalled for 200 ms" in bench.station.message
+    bench.arm_controller.command(np.array([4.0, 4.0]))
+    assert "stalled for 200 ms" in bench.arm_controller.message
     assert bench.sent[-1][1:3] == [0, 0]
 
 
@@ -187,7 +187,7 @@ def test_the_shipped_policy_needs_neither_velocities_nor_a_fast_state(rate):
     policy = load_policy()
     for goal in policy.task.sample_goals(np.random.default_rng(rate), 3):
         bench.run(3, following(policy, goal))
-        assert not bench.faulted, bench.station.message
+        assert not bench.faulted, bench.arm_controller.message
         assert np.linalg.norm(bench.plant.simulator.tip()[0] - goal) < policy.task.tolerance
 
 
@@ -206,7 +206,7 @@ def test_the_tip_stays_in_its_box_and_may_not_start_outside():
     assert "workspace: its y" in bench.run_to_fault(constant(2, 0.6))
     assert 0.5 < bench.experiment.reach.tip(bench.settle()[:, :2])[:, 1].max() < 0.7
     outside = Bench(box, "hardware.emulator.start=[1.2, 0.3]")
-    assert not outside.try_enable() and "outside" in outside.station.message
+    assert not outside.try_enable() and "outside" in outside.arm_controller.message
     assert not outside.commands()[:, 1:3].any()
 
 
@@ -216,7 +216,7 @@ def test_a_torque_over_the_continuous_one_faults_when_the_budget_is_spent():
     bench.run(8, bench.toward([0.3, 0.5]))
     assert not bench.faulted
     assert "continuous torque of 6" in bench.run_to_fault(bench.toward([1.3, 0.3]))
-    assert not bench.try_enable() and "cooled" in bench.station.message
+    assert not bench.try_enable() and "cooled" in bench.arm_controller.message
     bench.settle()
     bench.enable()
 
@@ -234,7 +234,7 @@ def test_stopped_at_full_speed_the_lab_arm_rests_within_a_second(dynamics):
     bench.enable().run(0.6, following(load_policy(), None))
     bench.run(3, controller, past_the_peak)
     assert max(speeds) > 2.5
-    bench.station.trip(Fault("test"))
+    bench.arm_controller.trip(Fault("test"))
     bench.run(1)
     assert abs(bench.run(1)[:, 2:]).max() < 0.05
 
@@ -255,7 +255,7 @@ def test_a_hanging_arm_sinks_and_is_then_let_go(dynamics, damps):
 def test_closing_parks_a_hanging_arm():
     bench = Bench(*HANGING).enable()
     bench.run(3, bench.toward([1.0, 0.6]))
-    bench.station.close()
+    bench.arm_controller.close()
     assert abs(bench.position).max() < 0.2 and abs(bench.velocity).max() < 0.1
     assert not bench.commands()[-1, 1:3].any()
 
@@ -269,7 +269,7 @@ def test_signs_offsets_and_scales_are_undone():
     assert written[-1] == pytest.approx([-0.4, 0.01])
     raw, (q1, q2) = bench.plant.reading(0.0).position, bench.position
     assert raw == pytest.approx([0.5 - q1, q2 + 2], abs=0.005)
-    assert bench.station.link.state.position == pytest.approx([q1, q2], abs=0.02)
+    assert bench.arm_controller.state_filter.state.position == pytest.approx([q1, q2], abs=0.02)
 
 
 def test_readings_that_begin_to_lag_are_a_fault_and_need_a_new_preflight():
@@ -278,7 +278,7 @@ def test_readings_that_begin_to_lag_are_a_fault_and_need_a_new_preflight():
     bench.driver.read = lambda: [each._replace(stamp=each.stamp - 0.2) for each in read()]
     assert "later than they did" in bench.run_to_fault(controller)
     bench.run(1)
-    assert bench.station.response is None
+    assert bench.arm_controller.response is None
 
 
 @pytest.mark.parametrize("wrong", [lambda v: v + 0.5, lambda v: v + 30, lambda v: -v])
@@ -287,7 +287,7 @@ def test_a_velocity_that_goes_wrong_does_not_make_the_brake_drive_the_arm(wrong)
     moving(bench)
     read = bench.driver.read
     bench.driver.read = lambda: [r._replace(velocity=wrong(np.array(r.velocity))) for r in read()]
-    bench.station.trip(Fault("test"))
+    bench.arm_controller.trip(Fault("test"))
     bench.run(1)
     assert not bench.commands(bench.now - 0.1)[:, 1:3].any()
 
@@ -302,7 +302,7 @@ def test_a_free_joint_may_wrap(tmp_path):
     wrapped = lambda angles: [math.remainder(angle, math.tau) for angle in angles]  # noqa: E731
     bench.driver.read = lambda: [r._replace(position=wrapped(r.position)) for r in read()]
     bench.enable().run(3, bench.toward([3.8, 0.6]))
-    assert not bench.faulted and bench.station.link.state.position[0] > 3.7
+    assert not bench.faulted and bench.arm_controller.state_filter.state.position[0] > 3.7
 
 
 @pytest.mark.parametrize("field", ["stamp", "position", "velocity"])
@@ -321,4 +321,4 @@ def test_one_reading_that_is_wrong_by_any_amount_is_no_fault(field):
     for error in [*np.geomspace(0.02, 30, 60), math.nan]:
         errors.append(error)
         bench.run(0.105, controller)
-        assert not bench.faulted, (error, bench.station.message)
+        assert not bench.faulted, (error, bench.arm_controller.message)

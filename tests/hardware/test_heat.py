@@ -6,8 +6,8 @@ from simulated_arm import HANGING, Bench
 
 from sim2arm import load_experiment, load_policy
 from sim2arm.experiment.motors import MOTORS, rated_torque
-from sim2arm.hardware.envelope import Envelope
-from sim2arm.hardware.motor_choice import with_emulated_motors
+from sim2arm.hardware.emulation.motor_choice import with_emulated_motors
+from sim2arm.hardware.safety.limits import SafetyLimits
 
 NAMED = "hardware.cubemars.motor=[ak80-6-v1.1, ak80-9-v2.0]"
 
@@ -23,7 +23,9 @@ NAMED = "hardware.cubemars.motor=[ak80-6-v1.1, ak80-9-v2.0]"
     ],
 )
 def test_the_default_is_the_rating_or_else_a_share_of_the_limit(overrides, expected):
-    assert Envelope(load_experiment(None, overrides)).continuous_torque == pytest.approx(expected)
+    assert SafetyLimits(load_experiment(None, overrides)).continuous_torque == pytest.approx(
+        expected
+    )
 
 
 def test_every_motor_has_a_rating_well_within_its_range():
@@ -37,8 +39,8 @@ def test_a_motor_that_is_held_near_its_limit_is_stopped():
 
 
 def test_the_emulator_plays_motors_that_can_hold_the_arm_up():
-    envelope = Envelope(with_emulated_motors(load_experiment(None, HANGING)))
-    assert (envelope.continuous_torque > envelope.heaviest_load).all()
+    limits = SafetyLimits(with_emulated_motors(load_experiment(None, HANGING)))
+    assert (limits.continuous_torque > limits.heaviest_load).all()
 
 
 def test_the_shipped_policy_takes_goal_after_goal_within_the_default():
@@ -46,4 +48,4 @@ def test_the_shipped_policy_takes_goal_after_goal_within_the_default():
     bench = Bench("hardware.emulator.dynamics=test").enable()
     for goal in policy.task.sample_goals(np.random.default_rng(1), 10):
         bench.run(2.5, lambda state, goal=goal: policy(state.position, state.velocity, goal))
-    assert not bench.faulted, bench.station.message
+    assert not bench.faulted, bench.arm_controller.message

@@ -33,19 +33,19 @@ from sim2arm import load_experiment, load_policy
 from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.control.policy_file import SHIPPED_POLICY, save_policy
 from sim2arm.hardware.driver import open_driver
-from sim2arm.ros.graph import Options, processes
-from sim2arm.ros.messages import set_time
+from sim2arm.ros.interface.messages import set_time
+from sim2arm.ros.launch.graph import Options, processes
 
 CAN, TOPICS = DRIVERS
 FAILS_TO_PARK = """
 import runpy
-from sim2arm.hardware.cubemars_driver import CubeMarsDriver
+from sim2arm.hardware.drivers.cubemars.driver import CubeMarsDriver
 
 def fail(driver):
     raise RuntimeError("cannot switch off")
 
 CubeMarsDriver.disable = fail
-runpy.run_module("sim2arm.ros.hardware_node", run_name="__main__")
+runpy.run_module("sim2arm.ros.nodes.hardware_node", run_name="__main__")
 """
 
 

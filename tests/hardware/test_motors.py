@@ -15,12 +15,12 @@ from sim2arm.cli.arm_options import add_arm_arguments, arm_sources, port_overrid
 from sim2arm.cli.main import main
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.motors import MOTORS, Motor, rated_torque
-from sim2arm.hardware.cubemars import Codec, Command
 from sim2arm.hardware.driver import driver_class
-from sim2arm.hardware.envelope import Envelope, Fault
-from sim2arm.hardware.guard import Guard
-from sim2arm.hardware.link import Link, State
-from sim2arm.hardware.motor_choice import with_emulated_motors
+from sim2arm.hardware.drivers.cubemars.protocol import Codec, Command
+from sim2arm.hardware.emulation.motor_choice import with_emulated_motors
+from sim2arm.hardware.safety.guard import Guard
+from sim2arm.hardware.safety.limits import Fault, SafetyLimits
+from sim2arm.hardware.state_filter import State, StateFilter
 
 UNLISTED = Motor(12.5, 50, 18, 500, 5, 9)
 
@@ -104,7 +104,7 @@ def test_the_zero_can_move_by_a_turn_of_the_encoder():
 
 def test_a_speed_limit_beyond_what_the_motors_can_report_still_trips():
     settings = *keys(motor="ak80-6-v1.1"), "arm.speed_limit=[30,30]"
-    guard = Guard(Link(opened(*settings), Envelope(load_experiment(None, settings))))
+    guard = Guard(StateFilter(opened(*settings), SafetyLimits(load_experiment(None, settings))))
     saturated = State(0.0, 0.0, np.zeros(2), np.array([0.0, -22.5]))
     guard.check_speed(saturated)  # one reading may be garbled
     with pytest.raises(Fault, match="over its speed limit of 22"):
@@ -135,7 +135,7 @@ def test_the_emulator_gets_motors_that_suit_the_arm(change, name, torque_range):
 
 
 def test_emulate_names_its_motors_in_the_next_command(monkeypatch, capsys):
-    monkeypatch.setattr("sim2arm.ros.supervisor.run_graph", lambda *_: 0)
+    monkeypatch.setattr("sim2arm.ros.launch.supervisor.run_graph", lambda *_: 0)
 
     def following(*overrides):
         assert main(["emulate", *(f"--set={each}" for each in overrides)]) == 0

@@ -7,8 +7,8 @@ from simulated_arm import HANGING, Bench, constant
 
 from sim2arm import load_experiment
 from sim2arm.cli.main import main
-from sim2arm.hardware.link import State
 from sim2arm.hardware.recorder import Recorder
+from sim2arm.hardware.state_filter import State
 from sim2arm.sim.batched import BatchedSimulator
 
 QUIET = ["--set", "randomization.position_noise=0", "--set", "randomization.velocity_noise=0"]
@@ -58,9 +58,9 @@ def test_a_rows_torque_is_the_mean_until_the_next_and_rows_reach_the_disk_unaske
 
 def test_shadow_mode_records_the_request_and_no_torque(tmp_path):
     bench = Bench("hardware.shadow=true", out=tmp_path)
-    bench.station.command(np.array([1.0, -2.0]))
+    bench.arm_controller.command(np.array([1.0, -2.0]))
     bench.run(0.1)
-    bench.station.close()
+    bench.arm_controller.close()
     row = read(tmp_path / "recording.csv")[5]
     assert (row["request1"], row["request2"], row["tau1"]) == ("1", "-2", "")
 
@@ -68,7 +68,7 @@ def test_shadow_mode_records_the_request_and_no_torque(tmp_path):
 def test_a_full_disk_stops_the_arm(tmp_path):
     (tmp_path / "recording.csv").symlink_to("/dev/full")
     bench = Bench(out=tmp_path)
-    bench.station.recorder.close()
-    assert not bench.try_enable() and "No space left" in bench.station.message
+    bench.arm_controller.recorder.close()
+    assert not bench.try_enable() and "No space left" in bench.arm_controller.message
     bench.run(0.2, constant(1, 1))
     assert not bench.commands()[:, 1:3].any()

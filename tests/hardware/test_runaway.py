@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from simulated_arm import HANGING, Bench
 
-from sim2arm.hardware.hover import Hover
-from sim2arm.hardware.pulser import Pulser
-from sim2arm.hardware.runaway import Runaway
+from sim2arm.hardware.preflight.hover import Hover
+from sim2arm.hardware.preflight.pulser import Pulser
+from sim2arm.hardware.preflight.runaway import Runaway
 
 SWAPPED = "hardware.emulator.faults=[swapped_joints]"
 
@@ -47,10 +47,10 @@ def light_and_late():
 def test_an_unstable_lift_is_let_go_at_a_low_speed(make, cause):
     bench = make()
     bench.run(1)
-    bench.station.enable()
+    bench.arm_controller.enable()
     states = bench.run(20, until=lambda: bench.faulted)
     assert abs(states[:, 2:]).max() < 5
-    assert cause in bench.station.message
+    assert cause in bench.arm_controller.message
     let_go = bench.now
     bench.run(0.5)
     assert not bench.commands(let_go + 0.1)[:, 1:3].any()
@@ -59,11 +59,13 @@ def test_an_unstable_lift_is_let_go_at_a_low_speed(make, cause):
 def test_a_turn_under_far_too_much_gain_is_let_go():
     bench = Bench(truth=["delay=0.03"])
     bench.run(0.1)
-    link = bench.station.link
-    pulser = Pulser(link, Hover(link, link.state), link.state.position)
-    inertia = 10 * link.envelope.inertia(pulser.home).diagonal()
+    state_filter = bench.arm_controller.state_filter
+    pulser = Pulser(
+        state_filter, Hover(state_filter, state_filter.state), state_filter.state.position
+    )
+    inertia = 10 * state_filter.limits.inertia(pulser.home).diagonal()
     with pytest.raises(Runaway):
         for torque in pulser.move(np.array([0.0, -0.5]), 1.5, 0.0, inertia):
-            link.send(torque)
-            bench.driver.sleep(link.envelope.tick)
-            link.receive()
+            state_filter.send(torque)
+            bench.driver.sleep(state_filter.limits.tick)
+            state_filter.receive()

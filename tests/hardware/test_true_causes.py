@@ -5,8 +5,8 @@ import math
 import pytest
 from simulated_arm import HANGING, Bench
 
-from sim2arm.hardware.station import Station
-from sim2arm.hardware.wiring_faults import Miswired
+from sim2arm.hardware.controller import ArmController
+from sim2arm.hardware.preflight.wiring_faults import Miswired
 
 ARMS = {
     "level": (None, ()),
@@ -31,7 +31,7 @@ def on_a_table(arm, angle, truth=()):
 
 def geared(bench, ratio):
     bench.driver.zero_step = (math.tau / ratio, math.tau / ratio)
-    bench.station = Station(bench.experiment, bench.driver)
+    bench.arm_controller = ArmController(bench.experiment, bench.driver)
     return bench
 
 
@@ -51,8 +51,8 @@ def no_earlier_run(tmp_path, monkeypatch):
     ],
 )
 def test_damping_backlash_and_coarse_encoders_pass(arm, truth):
-    findings = make(arm, truth=[truth]).enable().station.findings
-    assert findings.response.weights == pytest.approx([1, 1], abs=0.7)
+    preflight_result = make(arm, truth=[truth]).enable().arm_controller.preflight_result
+    assert preflight_result.response.weights == pytest.approx([1, 1], abs=0.7)
 
 
 @pytest.mark.parametrize(
@@ -65,21 +65,21 @@ def test_damping_backlash_and_coarse_encoders_pass(arm, truth):
 )
 def test_they_hide_no_fault(truth, fault, cause):
     bench = make("level", f"hardware.emulator.faults=[{fault}]", truth=[truth])
-    assert not bench.try_enable() and cause in bench.station.message
+    assert not bench.try_enable() and cause in bench.arm_controller.message
 
 
 @pytest.mark.parametrize("truth", ["encoder_resolution=0.025", "backlash=0.04"])
 def test_where_the_pulses_cannot_tell_the_refusal_says_so(truth):
     bench = make("level", truth=[truth])
-    assert not bench.try_enable() and "cannot tell" in bench.station.message
-    assert not isinstance(bench.station.fault, Miswired)
+    assert not bench.try_enable() and "cannot tell" in bench.arm_controller.message
+    assert not isinstance(bench.arm_controller.fault, Miswired)
 
 
 @pytest.mark.parametrize("arm", ["upright", "small, upright"])
 @pytest.mark.parametrize("angle", [0.05, -0.1])
 def test_a_table_just_off_plumb_is_named(arm, angle):
     bench = on_a_table(arm, angle)
-    assert not bench.try_enable() and "rests on something" in bench.station.message
+    assert not bench.try_enable() and "rests on something" in bench.arm_controller.message
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_a_table_just_off_plumb_is_named(arm, angle):
 )
 def test_homing_on_a_table_a_rotors_turn_up_is_refused_and_forgotten(ratio, truth):
     bench = geared(on_a_table("small, upright", math.tau / ratio, truth), ratio)
-    assert not bench.try_enable(home=True) and "its zero is wrong" in bench.station.message
-    assert not bench.station.link.zero.is_known
+    assert not bench.try_enable(home=True) and "its zero is wrong" in bench.arm_controller.message
+    assert not bench.arm_controller.state_filter.zero.is_known
 
 
 @pytest.mark.parametrize("arm", ["upright", "small, upright"])
@@ -103,9 +103,9 @@ def test_a_lifted_arm_is_landed_before_its_zero_is_dropped():
     )
     bench.plant.simulator._bounds[0, :2] = 0.5, 0.0  # the forearm is too light to be lifted
     assert not geared(bench, 6).try_enable(home=True)
-    assert "elbow moves only one way" in bench.station.message
+    assert "elbow moves only one way" in bench.arm_controller.message
     assert bench.position[0] == pytest.approx(0.5, abs=0.02)
-    assert not bench.station.link.zero.is_known
+    assert not bench.arm_controller.state_filter.zero.is_known
 
 
 def test_a_forearm_that_rests_on_something_is_named_before_the_swings_hammer_it():
@@ -113,7 +113,7 @@ def test_a_forearm_that_rests_on_something_is_named_before_the_swings_hammer_it(
     settings = "hardware.emulator.start=[0.46, 0]", "hardware.emulator.seed=1"
     bench = make("small, upright", *settings, truth=truth)
     bench.plant.simulator._bounds[0, :2] = 0.46, 0.0
-    bench.station.enable()
+    bench.arm_controller.enable()
     states = bench.run(30, until=lambda: bench.faulted)
-    assert "elbow moves only one way" in bench.station.message
+    assert "elbow moves only one way" in bench.arm_controller.message
     assert abs(states[:, 2:]).max() < 6

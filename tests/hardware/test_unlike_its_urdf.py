@@ -35,7 +35,7 @@ def experiments(tmp_path_factory):
 def test_preflight_gives_the_right_verdict(experiments, name, mass, fault, verdict):
     bench = Bench(*unlike(mass), f"hardware.emulator.faults=[{fault}]", source=experiments[name])
     assert bench.try_enable() == (not fault)
-    assert verdict in bench.station.message
+    assert verdict in bench.arm_controller.message
 
 
 def test_record_allows_for_the_delay_that_preflight_measures(tmp_path):

@@ -13,15 +13,15 @@ from sim2arm.cli.arm_options import port_overrides
 from sim2arm.cli.main import main
 from sim2arm.control.policy_file import SHIPPED_POLICY
 from sim2arm.experiment.editing import save_overrides
-from sim2arm.hardware.emulated_bus import EmulatedBus
-from sim2arm.hardware.envelope import Envelope
-from sim2arm.hardware.wiring_faults import Miswired, outside_limits
+from sim2arm.hardware.drivers.cubemars.emulator import EmulatedBus
+from sim2arm.hardware.preflight.wiring_faults import Miswired, outside_limits
+from sim2arm.hardware.safety.limits import SafetyLimits
 
 
 def remedied(fault, *wiring):
     bench = Bench(f"hardware.emulator.faults=[{fault}]", *wiring)
     assert not bench.try_enable()
-    remedies = bench.station.fault.remedies
+    remedies = bench.arm_controller.fault.remedies
     return {case: load_experiment(None, [each]).hardware for case, each in remedies.items()}
 
 
@@ -38,12 +38,12 @@ def test_each_remedy_starts_from_the_present_wiring():
 
 
 def test_whole_turns_are_taken_off_both_joints_and_nothing_else_is():
-    envelope = Envelope(load_experiment())
+    limits = SafetyLimits(load_experiment())
     for elbow, turns in ((-11.0, 2), (2.92, 0), (3.1, 0)):
-        (remedy,) = outside_limits(envelope, np.array([4.0, elbow]), 0).remedies.values()
+        (remedy,) = outside_limits(limits, np.array([4.0, elbow]), 0).remedies.values()
         offset = load_experiment(None, [remedy]).hardware.offset
         assert offset == pytest.approx((-math.tau, turns * math.tau))
-    assert not isinstance(outside_limits(envelope, np.array([0.0, 3.1]), 1), Miswired)
+    assert not isinstance(outside_limits(limits, np.array([0.0, 3.1]), 1), Miswired)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_the_announcement_is_what_a_bystander_sees(tmp_path, axes, announced):
     urdf = load_experiment().arm.urdf.replace('xyz="0 0 1"', 'xyz="{}"').format(*axes)
     (tmp_path / "arm.urdf").write_text(urdf)
     bench = Bench(f"arm.urdf={tmp_path / 'arm.urdf'}")
-    bench.station.enable()
+    bench.arm_controller.enable()
     bench.run(5, until=lambda: abs(bench.position[0]) > 0.01)
-    assert announced in bench.station.message and bench.position[0] > 0
+    assert announced in bench.arm_controller.message and bench.position[0] > 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -68,13 +68,13 @@ def test_the_announcement_is_what_a_bystander_sees(tmp_path, axes, announced):
     "section", ["", "hardware:", "Hardware: {SIGN: [1, 1], CubeMars: {ids: [1, 2]}}"]
 )
 def test_saving_the_wiring_changes_nothing_else(tmp_path, encoding, section):
-    path, link = tmp_path / "mine.yaml", tmp_path / "link.yaml"
+    path, state_filter = tmp_path / "mine.yaml", tmp_path / "link.yaml"
     text = f"# Mine\r\ntest:\r\n  delay: 1e-3  # größer\r\n{section}\r\n"
     path.write_bytes(text.encode(encoding))
-    link.symlink_to(path)
+    state_filter.symlink_to(path)
     wiring = [*port_overrides("/dev/a: #1"), "hardware.sign=[1,-1]"]
     expected = load_experiment(path, wiring).model_dump()
-    save_overrides(link, wiring)
+    save_overrides(state_filter, wiring)
     assert load_experiment(path).model_dump() == expected
     assert "delay: 1e-3  # größer" in path.read_text(encoding="utf-8")
 

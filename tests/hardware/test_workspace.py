@@ -10,9 +10,9 @@ from simulated_arm import Bench
 from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.cli.main import main
 from sim2arm.control.policy_file import SHIPPED_POLICY
-from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.trial_points import TrialPoints
-from sim2arm.hardware.workspace import check_moves, goal_margin, outside
+from sim2arm.hardware.safety.workspace import check_moves, goal_margin, outside
 
 BOX = [[0.1, 1.1], [-0.35, 0.6], [0, 0]]
 EXPERIMENT = load_experiment(None, [f"hardware.workspace={BOX}"])
@@ -55,7 +55,7 @@ def test_the_guard_lets_the_arm_reach_the_goals_that_are_drawn():
     for _ in range(12):
         (goal,) = trial.draw(bench.position)
         bench.run(1.6, lambda state, goal=goal: policy(state.position, state.velocity, goal))
-        assert not bench.faulted, bench.station.message
+        assert not bench.faulted, bench.arm_controller.message
         assert TASK.tip(bench.position) == pytest.approx(goal, abs=0.02)
 
 

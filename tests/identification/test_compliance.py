@@ -10,9 +10,9 @@ from generated_arms import save
 
 from sim2arm import load_experiment
 from sim2arm.cli.main import main
-from sim2arm.identification.fitting import fit_logs
-from sim2arm.identification.prediction import Model, prediction_rms
-from sim2arm.identification.uncertainty import quantities
+from sim2arm.identification.fit.fitting import fit_logs
+from sim2arm.identification.fit.prediction import Model, prediction_rms
+from sim2arm.identification.fit.uncertainty import quantities
 from sim2arm.identification.verdict import flex_notes, warnings
 from sim2arm.sim.batched import BatchedSimulator
 

@@ -12,10 +12,10 @@ from sim2arm.arm.dynamics import holding_torque
 from sim2arm.cli.main import main
 from sim2arm.errors import InputError
 from sim2arm.experiment import load_experiment
+from sim2arm.identification.fit.prediction import Model, prediction_rms
+from sim2arm.identification.fit.uncertainty import confounded
 from sim2arm.identification.identify import identify
-from sim2arm.identification.log import Table, tidy
-from sim2arm.identification.prediction import Model, prediction_rms
-from sim2arm.identification.uncertainty import confounded
+from sim2arm.identification.logs.log import Table, tidy
 
 
 def as_log(experiment, rows):

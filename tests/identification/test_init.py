@@ -9,13 +9,13 @@ from generated_arms import generated_urdf
 from sim2arm import load_policy
 from sim2arm.arm.dynamics import holding_torque, rigid_body
 from sim2arm.cli.main import main
-from sim2arm.evaluation.confinement import resting_poses
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.confinement import resting_poses
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.experiment import load_experiment
 from sim2arm.files import SHARE
-from sim2arm.hardware.admission import AdmittedArms
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.clearance.admission import AdmittedArms
+from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.gate import judge
 
 LAB = (SHARE / "urdf" / "lab_arm.urdf").read_text()
@@ -129,7 +129,9 @@ def test_the_heaviest_admitted_arm_holds_any_goal_without_overheating(init, limi
     admitted = AdmittedArms(experiment)
     poses = resting_poses(experiment, np.random.default_rng(0), 4000)
     weight = holding_torque(rigid_body(experiment.nominal_arm, admitted.high), poses)
-    assert (abs(weight) / admitted.low["motor_gain"] < Envelope(experiment).continuous_torque).all()
+    assert (
+        abs(weight) / admitted.low["motor_gain"] < SafetyLimits(experiment).continuous_torque
+    ).all()
 
 
 def test_the_vertical_arm_holds_its_goals_within_the_continuous_torque(experiment):

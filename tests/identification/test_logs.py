@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from sim2arm.errors import InputError
-from sim2arm.identification.columns import parse_format
+from sim2arm.identification.logs.columns import parse_format
 from sim2arm.identification.reading import read_log
 
 DEGREES = np.r_[1, np.full(4, 180 / np.pi), 1, 1]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sim2arm.experiment import load_experiment
+from sim2arm.identification.fit.prediction import Model, prediction_rms
 from sim2arm.identification.identify import identify
-from sim2arm.identification.prediction import Model, prediction_rms
 from sim2arm.identification.reading import read_logs
 
 

@@ -9,7 +9,7 @@ from generated_arms import record, save
 
 from sim2arm import load_experiment
 from sim2arm.cli.main import main
-from sim2arm.hardware.admission import AdmittedArms
+from sim2arm.hardware.clearance.admission import AdmittedArms
 
 
 def run(source, log, out, *options):

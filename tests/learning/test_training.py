@@ -13,8 +13,8 @@ from sim2arm.arm.parameters import GROUP_ENDS
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.policy import Policy
 from sim2arm.envs.single import ReachEnv
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.rollout import run_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.validation import Validation
 from sim2arm.learning.checkpoint import load_checkpoint
 from sim2arm.learning.training import Training

@@ -15,7 +15,7 @@ from geometry_msgs.msg import Point, PointStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from sim2arm.ros import messages
+from sim2arm.ros.interface import messages
 
 SHORT = ["evaluate.episodes=7", "task.steps=30", "evaluate.analyses=[]"]
 ENDLESS = ["evaluate.episodes=5000", "evaluate.analyses=[]"]

@@ -16,7 +16,7 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool, Trigger
 
 from sim2arm import load_experiment
-from sim2arm.ros import messages
+from sim2arm.ros.interface import messages
 
 pytestmark = pytest.mark.realtime
 

@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import SetBool
 
-from sim2arm.ros import messages
+from sim2arm.ros.interface import messages
 
 SIM2ARM = [sys.executable, "-m", "sim2arm"]
 POLICY = "pick_and_place"

@@ -10,10 +10,10 @@ import pytest
 
 from sim2arm.errors import InputError
 from sim2arm.hardware.velocity import VelocityEstimator
-from sim2arm.ros.graph import NAMESPACE, Options, processes, split_overrides
-from sim2arm.ros.isolation import claim_arm, free_namespace, stay_on_this_computer
-from sim2arm.ros.pacing import Decimator, Lateness
-from sim2arm.ros.parameters import check_node_names, like
+from sim2arm.ros.launch.graph import NAMESPACE, Options, processes, split_overrides
+from sim2arm.ros.policy.pacing import Decimator, Lateness
+from sim2arm.ros.runtime.isolation import claim_arm, free_namespace, stay_on_this_computer
+from sim2arm.ros.runtime.parameters import check_node_names, like
 
 ROOT = Path(__file__).parents[2]
 MS = 1_000_000
@@ -129,7 +129,8 @@ def test_the_demo_keeps_away_from_a_running_arm(monkeypatch):
 
 @pytest.mark.parametrize("name", [path.name.split(".")[0] for path in ROOT.glob("launch/*.py")])
 def test_each_launch_file_needs_only_the_systems_python_and_installed_executables(name):
-    code = f"import sim2arm.ros.graph as g, sim2arm.ros.isolation; g.processes({name!r}, {{}})"
+    code = "import sim2arm.ros.launch.graph as g, sim2arm.ros.runtime.isolation"
+    code += f"; g.processes({name!r}, {{}})"
     code = code.format("g.Options(policy='p.npz', report='r.json')")
     subprocess.run([sys.executable, "-S", "-c", code], env={"PYTHONPATH": ROOT / "src"}, check=True)
     for process in processes(name, Options(policy="p.npz", report="r.json")):
@@ -144,6 +145,7 @@ def test_an_executable_runs_on_the_active_python_with_one_math_thread(tmp_path):
     output = subprocess.check_output(command, env={"PATH": path}, text=True)
     assert output == "-m sim2arm.ros policy_node a b\n"
 
-    code = "import sim2arm.ros.parameters, numpy, os; print(len(os.listdir('/proc/self/task')))"
+    code = "import sim2arm.ros.runtime.parameters, numpy, os"
+    code += "; print(len(os.listdir('/proc/self/task')))"
     environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"1\n"

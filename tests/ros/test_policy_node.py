@@ -19,8 +19,8 @@ from sensor_msgs.msg import JointState
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.baselines import AdaptiveComputedTorque
 from sim2arm.control.policy_file import save_policy
-from sim2arm.ros import messages
-from sim2arm.ros.arm_status import ARM_STATUS, HARDWARE, ArmStatus
+from sim2arm.ros.interface import messages
+from sim2arm.ros.interface.arm_status import ARM_STATUS, HARDWARE, ArmStatus
 
 PERIOD = 20_000_000
 GOAL = (0.4, 0.4, 0.0)

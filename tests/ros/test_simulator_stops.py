@@ -21,9 +21,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 from std_srvs.srv import SetBool, Trigger
 
-from sim2arm.ros import messages
-from sim2arm.ros.simulated_brake import SimulatedBrake, simulated_envelope
-from sim2arm.ros.stop_socket import RELAYED, send_stop
+from sim2arm.ros.interface import messages
+from sim2arm.ros.safety.stop_socket import RELAYED, send_stop
+from sim2arm.ros.simulation.brake import SimulatedBrake, simulated_limits
 
 pytestmark = pytest.mark.realtime
 
@@ -241,7 +241,7 @@ def test_a_vertical_arm_sinks(domain):
     experiment = load_experiment("vertical_arm")
     simulator = make_simulator(experiment, "pybullet")
     simulator.reset(experiment.domain(domain).sample(np.random.default_rng(0), 1), [1.2, 0.3])
-    brake = SimulatedBrake(simulated_envelope(experiment), simulator)
+    brake = SimulatedBrake(simulated_limits(experiment), simulator)
     speeds = []
     for _ in range(600):
         torque = brake.torque()

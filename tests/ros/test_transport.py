@@ -8,7 +8,7 @@ rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 SCRIPT = """
 import resource, rclpy
 from contextlib import nullcontext
-from sim2arm.ros.transport import without_shared_memory
+from sim2arm.ros.runtime.transport import without_shared_memory
 limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 rclpy.init()
 with {}():

@@ -23,7 +23,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from sim2arm.cli.main import main
 from sim2arm.errors import InputError
-from sim2arm.ros.graph import Options, processes
+from sim2arm.ros.launch.graph import Options, processes
 
 UP = [sys.executable, "-m", "sim2arm", "up", "sim", "--namespace"]
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

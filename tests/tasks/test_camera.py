@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from sim2arm import load_experiment, load_policy
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.rollout import run_episodes, trace_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import run_episodes, trace_episodes
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.tasks.camera import sight
 

@@ -18,7 +18,8 @@ def resonance(arm: Arm, parameters: np.ndarray) -> np.ndarray:
     It is infinite for a rigid joint.
     """
     parameters = parameters.reshape(-1)
-    compliance, rotor = parameters["compliance"], parameters["rotor_inertia"]
+    compliance = parameters["compliance"]
+    rotor = parameters["rotor_inertia"]
     if ((compliance > 0) & (rotor == 0)).any():
         raise InputError("a joint with compliance needs a rotor_inertia above 0")
     links = parameters.copy()

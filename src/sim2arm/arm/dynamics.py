@@ -39,8 +39,10 @@ def rigid_body(arm: Arm, parameters: np.ndarray) -> RigidBody:
     own1, own2 = (parameters["inertia"] * parameters["mass"] / arm.nominal["mass"]).T
     side1, side2 = arm.sideways_center
     payload = parameters["payload"]
-    moment_along, moment_side = mass2 * along2 + payload * length2, mass2 * side2
-    sin, cos = np.sin(arm.elbow_zero), np.cos(arm.elbow_zero)
+    moment_along = mass2 * along2 + payload * length2
+    moment_side = mass2 * side2
+    sin = np.sin(arm.elbow_zero)
+    cos = np.cos(arm.elbow_zero)
     gravity_x, gravity_y, _ = arm.axes @ arm.gravity
     return RigidBody(
         inertia1=own1 + mass1 * (along1**2 + side1**2) + (mass2 + payload) * length1**2 + rotor1,
@@ -128,7 +130,8 @@ def friction_torque(friction: Real, load_friction: Real, motor_torque: Real) -> 
 
 def holding_torque(body: RigidBody, position: np.ndarray) -> np.ndarray:
     """`gravity_torque` for joint angles (..., 2), with the same shape."""
-    (sin1, sin2), (cos1, cos2) = np.sin(position).T, np.cos(position).T
+    (sin1, sin2) = np.sin(position).T
+    (cos1, cos2) = np.cos(position).T
     return np.array(gravity_torque(body, sin1, cos1, sin2, cos2)).T
 
 
@@ -137,7 +140,8 @@ def rigid_torque(
 ) -> np.ndarray:
     """The torques (..., 2) that a motion (..., 2) needs, apart from friction."""
     q, v, a = (np.moveaxis(each, -1, 0) for each in (position, velocity, acceleration))
-    (sin1, sin2), (cos1, cos2) = np.sin(q), np.cos(q)
+    (sin1, sin2) = np.sin(q)
+    (cos1, cos2) = np.cos(q)
     m11, m12, m22 = mass_matrix(body, sin2, cos2)
     coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v[0], v[1])
     gravity1, gravity2 = gravity_torque(body, sin1, cos1, sin2, cos2)

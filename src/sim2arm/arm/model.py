@@ -91,7 +91,8 @@ def build_arm(settings: ArmSettings) -> Arm:
     nominal = np.zeros((), PARAMETER_DTYPE)
     for name, parameter in PARAMETERS.items():
         nominal[name] = parameter.default
-    directions, sideways_center = np.zeros((2, 3)), np.zeros(2)
+    directions = np.zeros((2, 3))
+    sideways_center = np.zeros(2)
     for index, (joint, base, end) in enumerate(zip(robot.joints, bases, ends, strict=True)):
         span = end - base.origin
         span -= normal * (span @ normal)
@@ -104,7 +105,8 @@ def build_arm(settings: ArmSettings) -> Arm:
         directions[index] = span / length
         links = [link for link in robot.links.values() if link.moved_by == base.moved_by]
         mass, center, inertia = _merge(links, normal)
-        nominal["mass"][index], nominal["inertia"][index] = mass, inertia
+        nominal["mass"][index] = mass
+        nominal["inertia"][index] = inertia
         nominal["length"][index] = length
         nominal["center_of_mass"][index] = (center - base.origin) @ directions[index]
         for name, value in joint.dynamics.items():

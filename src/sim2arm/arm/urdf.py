@@ -75,7 +75,8 @@ def parse_urdf(description: str) -> Robot:
             if _end(joint, "parent") != parent.name:
                 continue
             offset, turn = _pose(joint, f"joint {joint.get('name')!r}")
-            rotation, moved_by = parent.rotation @ turn, parent.moved_by
+            rotation = parent.rotation @ turn
+            moved_by = parent.moved_by
             if joint.get("type") != "fixed":
                 joints.append(_joint(joint, rotation))
                 moved_by += (joints[-1].name,)
@@ -114,7 +115,8 @@ def _amount(parent: Element, tag: str, attribute: str, owner: str) -> float:
 
 def _pose(element: Element, owner: str) -> tuple[np.ndarray, np.ndarray]:
     angles = _numbers(element, "origin", "rpy", "0 0 0", owner)
-    (sr, sp, sy), (cr, cp, cy) = np.sin(angles), np.cos(angles)
+    (sr, sp, sy) = np.sin(angles)
+    (cr, cp, cy) = np.cos(angles)
     roll = np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]])
     pitch = np.array([[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]])
     yaw = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
@@ -143,7 +145,8 @@ def _link(
 
 
 def _joint(element: Element, rotation: np.ndarray) -> Joint:
-    name, kind = element.attrib["name"], element.get("type", "")
+    name = element.attrib["name"]
+    kind = element.get("type", "")
     owner = f"joint {name!r}"
     if element.find("mimic") is not None:
         raise InputError(f"{owner} mimics another, and each moving joint needs its own motor")
@@ -152,7 +155,8 @@ def _joint(element: Element, rotation: np.ndarray) -> Joint:
         raise InputError(f"{owner}: its axis has zero length")
     lower, upper = (_numbers(element, "limit", key, "0", owner)[0] for key in ("lower", "upper"))
     if kind == "continuous" or lower == upper == 0:
-        lower, upper = -math.inf, math.inf
+        lower = -math.inf
+        upper = math.inf
     if lower >= upper:
         raise InputError(f"{owner}: its lower limit {lower:g} is not below its upper {upper:g}")
     return Joint(

@@ -33,7 +33,8 @@ def urdf_with(arm: Arm, values: np.ndarray) -> str:
 
     All that a joint moves as one body becomes the inertial of its child link.
     """
-    robot, tree = parse_urdf(arm.urdf), ElementTree.fromstring(arm.urdf)
+    robot = parse_urdf(arm.urdf)
+    tree = ElementTree.fromstring(arm.urdf)
     elements = {(element.tag, element.get("name")): element for element in tree}
     normal = arm.axes[2]
     for index, joint in enumerate(robot.joints):

@@ -26,12 +26,14 @@ def is_xacro(content: bytes) -> bool:
 def parse_xml(content: bytes | str) -> Element:
     """The <robot> element. Limits are checked while parsing, so a file cannot unpack first."""
     # Without namespaces, as ROS and the simulators read it: many files use undeclared prefixes.
-    parser, builder = expat.ParserCreate(), ElementTree.TreeBuilder()
+    parser = expat.ParserCreate()
+    builder = ElementTree.TreeBuilder()
     depth = count = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, count
-        depth, count = depth + 1, count + 1
+        depth = depth + 1
+        count = count + 1
         if depth > MAX_DEPTH:
             raise InputError(f"the URDF is nested more than {MAX_DEPTH} levels deep")
         if count > MAX_ELEMENTS:
@@ -46,8 +48,10 @@ def parse_xml(content: bytes | str) -> Element:
     def entity(name: str, *_: object) -> None:
         raise InputError(f"the URDF declares the XML entity {name!r:.80}: write its value in place")
 
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, entity
+    parser.StartElementHandler = start
+    parser.EndElementHandler = end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = entity
     parser.buffer_text = parser.specified_attributes = True
     try:
         parser.Parse(content.lstrip(), True)

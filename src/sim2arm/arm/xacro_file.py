@@ -54,9 +54,11 @@ def _main(path: str, mappings: str) -> int:
     signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)  # its signal ends even one long operation
     try:
         with redirect_stdout(sys.stderr):
-            status, text = 0, xacro.process_file(path, mappings=json.loads(mappings)).toxml()
+            status = 0
+            text = xacro.process_file(path, mappings=json.loads(mappings)).toxml()
     except Exception as error:  # an expression in the file can raise anything
-        status, text = 1, f"{error!s:.500}\n  {_advice(error)}"
+        status = 1
+        text = f"{error!s:.500}\n  {_advice(error)}"
     signal.setitimer(signal.ITIMER_PROF, 0)
     sys.stdout.buffer.write(text.encode(errors="replace"))
     return status

@@ -15,12 +15,12 @@ from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
-from sim2arm.ros.graph import NAMESPACE, NETWORK_VARIABLE, Options
-from sim2arm.ros.stop_socket import PRESSED, session_socket, take_stops
+from sim2arm.ros.launch.graph import NAMESPACE, NETWORK_VARIABLE, Options
+from sim2arm.ros.safety.stop_socket import PRESSED, session_socket, take_stops
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
-    from sim2arm.hardware.station import Station
+    from sim2arm.hardware.controller import ArmController
 
 
 def add_port(parser: ArgumentParser) -> None:
@@ -104,13 +104,13 @@ def hearing_stops(arguments: Namespace) -> Iterator[Callable[[], Iterator[str]]]
         yield lambda: (PRESSED for _ in take_stops(listener))
 
 
-def open_station(
+def open_controller(
     arguments: Namespace, experiment: Experiment, name: str, cleared: Experiment | None = None
-) -> tuple[Station, Path]:
+) -> tuple[ArmController, Path]:
     """The connected arm, which tells each step as it comes, and the folder that it records to."""
+    from sim2arm.hardware.controller import ArmController, Mode
     from sim2arm.hardware.driver import open_driver
     from sim2arm.hardware.recorder import RECORDED_FILES
-    from sim2arm.hardware.station import Mode, Station
 
     def tell(mode: Mode, message: str) -> None:
         if mode in (Mode.PREFLIGHT, Mode.ARMED):
@@ -129,4 +129,4 @@ def open_station(
             f"{error}. Without an arm, start `sim2arm emulate`, or pass --simulate"
         ) from error
     out = claim_output(arguments.out, name, RECORDED_FILES, arguments.overwrite)
-    return Station(experiment, driver, out, cleared, tell), out
+    return ArmController(experiment, driver, out, cleared, tell), out

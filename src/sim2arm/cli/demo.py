@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment
-    from sim2arm.ros.graph import Options, evaluate
-    from sim2arm.ros.isolation import free_namespace
-    from sim2arm.ros.supervisor import run_to_the_end
+    from sim2arm.ros.launch.graph import Options, evaluate
+    from sim2arm.ros.launch.supervisor import run_to_the_end
+    from sim2arm.ros.runtime.isolation import free_namespace
 
     for library in ("rclpy", "sim2arm.sim.bullet"):
         import_module(library)  # a missing one is named now, and not after the training

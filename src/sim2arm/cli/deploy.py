@@ -9,8 +9,8 @@ from sim2arm.cli.options import add_output, add_overrides, add_viewers
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output
-from sim2arm.ros.graph import Options, processes
-from sim2arm.ros.hardware_graph import trial
+from sim2arm.ros.launch.graph import Options, processes
+from sim2arm.ros.launch.hardware_graph import trial
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,9 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.control.deployment import deployed_experiment
     from sim2arm.control.policy_file import load_policy
-    from sim2arm.hardware.clearance import check_deployment, read_clearance
+    from sim2arm.hardware.clearance.check import check_deployment, read_clearance
     from sim2arm.hardware.recorder import RECORDED_FILES, check_keeps_gate_report
-    from sim2arm.ros.supervisor import run_graph, run_to_the_end
+    from sim2arm.ros.launch.supervisor import run_graph, run_to_the_end
 
     if arguments.tip_topic and arguments.goals is None:
         raise InputError("--tip-topic needs --goals")

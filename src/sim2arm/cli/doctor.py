@@ -11,8 +11,8 @@ from sim2arm.cli.up import add_namespace
 from sim2arm.doctor.finding import Finding
 from sim2arm.errors import InputError
 from sim2arm.extras import OPTIONAL
-from sim2arm.ros.graph import Options
-from sim2arm.ros.isolation import check_middleware
+from sim2arm.ros.launch.graph import Options
+from sim2arm.ros.runtime.isolation import check_middleware
 
 _LISTEN = 3.0  # s
 _LONGEST = 300.0  # s
@@ -58,7 +58,9 @@ def _examine(arguments: Namespace) -> Iterator[Finding]:
     from sim2arm.doctor import install
 
     os.environ.update(Options(namespace=arguments.namespace, network=arguments.network).environment)
-    python, libraries, ros = install.check_python(), install.check_libraries(), install.check_ros()
+    python = install.check_python()
+    libraries = install.check_libraries()
+    ros = install.check_ros()
     try:
         check_middleware()
     except InputError as error:
@@ -92,14 +94,14 @@ def _examine_arm(arguments: Namespace, listen: bool) -> Iterator[Finding]:
     if not listen:
         return
 
-    from sim2arm.ros.listener import Listener
+    from sim2arm.ros.clients.listener import Listener
 
     with closing(Listener(arguments.namespace, given)) as listener:
         # Discovery can take seconds, and until it is done a healthy graph looks broken.
         for again in ("", "again, "):
             print(f"listening {again}for {arguments.listen:g} s", file=sys.stderr, flush=True)
             survey = listener.listen(arguments.listen)
-            findings = list(check_graph(survey, given, arguments.part == "graph"))
-            if not (is_empty(survey) or any(each.is_problem for each in findings)):
+            preflight_result = list(check_graph(survey, given, arguments.part == "graph"))
+            if not (is_empty(survey) or any(each.is_problem for each in preflight_result)):
                 break
-    yield from findings
+    yield from preflight_result

@@ -12,8 +12,8 @@ from sim2arm.cli.next_step import as_options, print_next
 from sim2arm.cli.options import add_overrides
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError, unknown_name
-from sim2arm.ros.graph import Options, Process
-from sim2arm.ros.hardware_graph import private_topics
+from sim2arm.ros.launch.graph import Options, Process
+from sim2arm.ros.launch.hardware_graph import private_topics
 
 if TYPE_CHECKING:
     from sim2arm.experiment.hardware import CubeMarsSettings
@@ -43,8 +43,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment, with_overrides
-    from sim2arm.hardware.motor_choice import with_emulated_motors
-    from sim2arm.ros.supervisor import run_graph
+    from sim2arm.hardware.emulation.motor_choice import with_emulated_motors
+    from sim2arm.ros.launch.supervisor import run_graph
 
     source = arguments.experiment
     experiment = load_experiment(source, arguments.overrides)

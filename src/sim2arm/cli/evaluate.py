@@ -52,13 +52,14 @@ def run(arguments: Namespace) -> int:
     if arguments.ros or arguments.hardware:
         return _through_the_nodes(arguments)
 
-    from sim2arm.evaluation.comparison import load_rivals
+    from sim2arm.evaluation.analyses.comparison import load_rivals
     from sim2arm.evaluation.evaluate import evaluate
-    from sim2arm.evaluation.report import REPORT_FILES, summary
+    from sim2arm.evaluation.report.files import REPORT_FILES, summary
     from sim2arm.evaluation.workers import worker_count
     from sim2arm.experiment import load_experiment
 
-    workers, rivals = worker_count(arguments.workers), load_rivals(arguments.compare, experiment)
+    workers = worker_count(arguments.workers)
+    rivals = load_rivals(arguments.compare, experiment)
     real = load_experiment(arguments.real) if arguments.real else None
     out = claim_output(arguments.out, "evaluate", REPORT_FILES, arguments.overwrite)
     with progress_bar("evaluating") as show:
@@ -75,8 +76,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _through_the_nodes(arguments: Namespace) -> int:
-    from sim2arm.ros import graph
-    from sim2arm.ros.supervisor import run_to_the_end
+    from sim2arm.ros.launch import graph
+    from sim2arm.ros.launch.supervisor import run_to_the_end
 
     options = graph_options(arguments)
     names = ("compare", "real", "workers", "hardware", "goals", "tip_topic")

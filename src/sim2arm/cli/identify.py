@@ -47,14 +47,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sim2arm.experiment import load_experiment
-    from sim2arm.identification.columns import parse_format
+    from sim2arm.identification.logs.columns import parse_format
     from sim2arm.identification.reading import read_logs
 
     experiment = load_experiment(arguments.experiment, arguments.overrides)
     form = parse_format(arguments.column, arguments.unit, arguments.topic)
     if arguments.angles:
         form = replace(form, wiring=experiment.hardware, from_driver=arguments.angles == "driver")
-    sources, count = arguments.logs + arguments.validate, len(arguments.logs)
+    sources = arguments.logs + arguments.validate
+    count = len(arguments.logs)
     if len(sources) > _MAX_LOGS:
         raise InputError(f"{len(sources):,} logs are over the limit of {_MAX_LOGS:,}")
     out = claim_output(arguments.out, "identify", FIT_FILES, arguments.overwrite)

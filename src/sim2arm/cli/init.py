@@ -46,8 +46,8 @@ def run(arguments: Namespace) -> int:
 
     from sim2arm.experiment import Experiment
     from sim2arm.experiment.writing import experiment_text
-    from sim2arm.identification.defaults import starting_experiment
-    from sim2arm.identification.importing import describe_arm
+    from sim2arm.initialization.defaults import starting_experiment
+    from sim2arm.initialization.urdf_import import describe_arm
     from sim2arm.settings import validate
 
     limits = arguments.torque_limit, arguments.speed_limit
@@ -64,8 +64,10 @@ def run(arguments: Namespace) -> int:
             write_atomically(replacement.staging / name, text)
     print_earlier(replacement.earlier)
 
-    arm, task = experiment.nominal_arm, experiment.task
-    mass, tolerance = arm.nominal["mass"].sum(), experiment.reach.tolerance
+    arm = experiment.nominal_arm
+    task = experiment.task
+    mass = arm.nominal["mass"].sum()
+    tolerance = experiment.reach.tolerance
     print(
         f"{' and '.join(arm.joint_names)}: {arm.reach:.3g} m and {mass:.3g} kg, at {task.rate:g} "
         f"Hz, to within {tolerance * 1000:.3g} mm"

@@ -28,7 +28,9 @@ COMMANDS = (
     "compare",
     "doctor",
 )
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from sim2arm.cli.arm_options import (
     add_arm_arguments,
     arm_sources,
     hearing_stops,
-    open_station,
+    open_controller,
     same_arm,
 )
 from sim2arm.cli.next_step import command_line, print_next
@@ -22,7 +23,7 @@ from sim2arm.files import unused
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
-    from sim2arm.hardware.wiring_faults import Miswired
+    from sim2arm.hardware.preflight.wiring_faults import Miswired
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -45,9 +46,9 @@ def run(arguments: Namespace) -> int:
 
 def _check_arm(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
     from sim2arm.hardware import session
-    from sim2arm.hardware.clearance import outside_ranges
-    from sim2arm.hardware.station import Mode
-    from sim2arm.hardware.wiring_faults import Miswired
+    from sim2arm.hardware.clearance.check import outside_ranges
+    from sim2arm.hardware.controller import Mode
+    from sim2arm.hardware.preflight.wiring_faults import Miswired
 
     source, _ = arm_sources(arguments)
     file = Path(source or "").expanduser()
@@ -57,22 +58,28 @@ def _check_arm(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
     home = arguments.home
     while True:
         experiment, cleared = _experiments(arguments)
-        station, out = open_station(arguments, experiment, "preflight", cleared)
+        arm_controller, out = open_controller(arguments, experiment, "preflight", cleared)
         try:
-            session.run(station, None, lambda: station.mode is Mode.ARMED, stops, home)  # noqa: B023
+            is_armed = partial(lambda arm: arm.mode is Mode.ARMED, arm_controller)
+            session.run(arm_controller, None, is_armed, stops, home)
             break
         except RunError:
             if arguments.simulate or not (
-                isinstance(station.fault, Miswired) and station.is_parked
+                isinstance(arm_controller.fault, Miswired) and arm_controller.is_parked
             ):
                 raise
             arguments.save = can_save
-            home = home and not station.link.zero.is_known  # else the pulses have moved it
-            remedy = _choose_remedy(arguments, station.fault, home)
+            home = (
+                home and not arm_controller.state_filter.zero.is_known
+            )  # else the pulses have moved it
+            remedy = _choose_remedy(arguments, arm_controller.fault, home)
             arguments.overrides = [*arguments.overrides, remedy]
-            arguments.out, arguments.overwrite = out, True
-    assert station.findings
-    for problem in outside_ranges(station.findings, experiment) if cleared is None else ():
+            arguments.out = out
+            arguments.overwrite = True
+    assert arm_controller.preflight_result
+    for problem in (
+        outside_ranges(arm_controller.preflight_result, experiment) if cleared is None else ()
+    ):
         print(f"Before a policy can run, {problem}. `record` and `identify` fit the ranges.")
     print(out)
     if arguments.save:
@@ -88,11 +95,12 @@ def _experiments(arguments: Namespace) -> tuple[Experiment, Experiment | None]:
     from sim2arm.control.deployment import deployed_experiment
     from sim2arm.control.policy_file import load_policy
     from sim2arm.experiment import load_experiment
-    from sim2arm.hardware.clearance import read_clearance
+    from sim2arm.hardware.clearance.check import read_clearance
 
     if not (arguments.policy or arguments.report):
         return load_experiment(*arm_sources(arguments)), None
-    policy, report = load_policy(arguments.policy), arguments.report
+    policy = load_policy(arguments.policy)
+    report = arguments.report
     experiment = deployed_experiment(policy, *arm_sources(arguments))
     return experiment, read_clearance(policy, Path(report)) if report else policy.experiment
 

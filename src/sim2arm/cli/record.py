@@ -10,7 +10,7 @@ from sim2arm.cli.arm_options import (
     add_arm_arguments,
     arm_sources,
     hearing_stops,
-    open_station,
+    open_controller,
     port_overrides,
     same_arm,
 )
@@ -36,7 +36,7 @@ def _record(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
     from sim2arm.experiment import load_experiment
     from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session
-    from sim2arm.hardware.wiring_faults import Miswired
+    from sim2arm.hardware.preflight.wiring_faults import Miswired
     from sim2arm.identification.excitation import DEFAULT_DURATION, Excitation
 
     source, overrides = arm_sources(arguments)
@@ -45,11 +45,11 @@ def _record(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
         raise InputError(f"--seed must not be negative, not {arguments.seed}")
     duration = DEFAULT_DURATION if arguments.duration is None else arguments.duration
     excite = Excitation(experiment, duration, arguments.seed, roomiest_region(experiment))
-    station, out = open_station(arguments, experiment, "record")
+    arm_controller, out = open_controller(arguments, experiment, "record")
     print(
         f"After preflight, the arm swings through task.start for {duration:g} s. Ctrl-C parks it."
     )
-    swing = swinging(station, excite)
+    swing = swinging(arm_controller, excite)
     with progress_bar("recording") as show:
 
         def is_done() -> bool:
@@ -57,9 +57,9 @@ def _record(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
             return excite.done
 
         try:
-            session.run(station, swing, is_done, stops, arguments.home)
+            session.run(arm_controller, swing, is_done, stops, arguments.home)
         except RunError as error:
-            if isinstance(station.fault, Miswired) and not arguments.simulate:
+            if isinstance(arm_controller.fault, Miswired) and not arguments.simulate:
                 mend = command_line("preflight", *same_arm(arguments))
                 raise RunError(f"{error}. This mends it: {mend}") from error
             raise RunError(f"{error}. What came before is in {out / RECORDING}") from error

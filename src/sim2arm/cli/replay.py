@@ -22,14 +22,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.arm.parameters import PARAMETERS
     from sim2arm.control.policy_file import experiment_for, load_policy
-    from sim2arm.evaluation.case_file import load_case
-    from sim2arm.evaluation.clips import film
-    from sim2arm.evaluation.page import render
-    from sim2arm.evaluation.report import write_experiment
+    from sim2arm.evaluation.report.case_file import load_case
+    from sim2arm.evaluation.report.clips import film
+    from sim2arm.evaluation.report.files import write_experiment
+    from sim2arm.evaluation.report.page import render
 
     case = load_case(arguments.case)
     with tempfile.TemporaryDirectory(prefix="sim2arm-") as folder:
-        own, source = Path(folder, "policy.npz"), Path(folder, "experiment.yaml")
+        own = Path(folder, "policy.npz")
+        source = Path(folder, "experiment.yaml")
         own.write_bytes(case.policy_file)
         write_experiment(case.experiment, source, "")
         policy = load_policy(path := arguments.policy or str(own))
@@ -46,9 +47,9 @@ def run(arguments: Namespace) -> int:
 
 
 def _on_the_graph(arguments: Namespace, policy: str, experiment: Path) -> int:
-    from sim2arm.ros.graph import Options, replay
-    from sim2arm.ros.isolation import free_namespace
-    from sim2arm.ros.supervisor import run_to_the_end
+    from sim2arm.ros.launch.graph import Options, replay
+    from sim2arm.ros.launch.supervisor import run_to_the_end
+    from sim2arm.ros.runtime.isolation import free_namespace
 
     options = Options(
         policy=policy,

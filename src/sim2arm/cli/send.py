@@ -36,10 +36,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from sim2arm.ros.graph import Options, Process
-    from sim2arm.ros.isolation import may_use_network
-    from sim2arm.ros.stop_socket import CLEAR, PRESS, Reached, send_stop
-    from sim2arm.ros.supervisor import run_to_the_end
+    from sim2arm.ros.launch.graph import Options, Process
+    from sim2arm.ros.launch.supervisor import run_to_the_end
+    from sim2arm.ros.runtime.isolation import may_use_network
+    from sim2arm.ros.safety.stop_socket import CLEAR, PRESS, Reached, send_stop
 
     options = Options(namespace=arguments.namespace)
     names = ("request", "x", "y", "z", "wait", "camera", "clear")

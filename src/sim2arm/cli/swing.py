@@ -6,12 +6,12 @@ import numpy as np
 
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.envelope import Fault
-from sim2arm.hardware.findings import DELAY_ROOM
-from sim2arm.hardware.link import State
+from sim2arm.hardware.controller import ArmController, Mode
+from sim2arm.hardware.preflight.result import DELAY_ROOM
+from sim2arm.hardware.safety.limits import Fault
+from sim2arm.hardware.safety.workspace import outside
 from sim2arm.hardware.session import Controller
-from sim2arm.hardware.station import Mode, Station
-from sim2arm.hardware.workspace import outside
+from sim2arm.hardware.state_filter import State
 from sim2arm.identification.excitation import Excitation, swept
 
 _MARGIN = 0.15  # of the reach, from each wall: the loop is loose, and the brake needs room
@@ -39,21 +39,23 @@ def roomiest_region(experiment: Experiment) -> np.ndarray:
     )
 
 
-def swinging(station: Station, excite: Excitation) -> Controller:
+def swinging(arm_controller: ArmController, excite: Excitation) -> Controller:
     """The controller that runs `excite` on the arm, and softens it if the joints ring."""
-    envelope, feedback = station.envelope, station.link.feedback
+    limits = arm_controller.limits
+    feedback = arm_controller.state_filter.feedback
 
     def control(state: State) -> np.ndarray:
-        findings, is_first = station.findings, station.mode is Mode.ARMED
-        assert findings
-        excite.allow_for(findings.delay + DELAY_ROOM + feedback.lag)
+        preflight_result = arm_controller.preflight_result
+        is_first = arm_controller.mode is Mode.ARMED
+        assert preflight_result
+        excite.allow_for(preflight_result.delay + DELAY_ROOM + feedback.lag)
         if is_first:
-            excite.weigh(findings.response.weights)
+            excite.weigh(preflight_result.response.weights)
         torque = excite(state.time, feedback.position, feedback.velocity)
-        if is_first and outside(envelope.experiment, excite.approach(32), 0.0).any():
+        if is_first and outside(limits.experiment, excite.approach(32), 0.0).any():
             raise Fault("the way to the swings leaves hardware.workspace: move the arm nearer")
-        least = np.minimum(_RINGING_SPEED, _RINGING_TORQUE * envelope.usual_torque / excite.gain)
-        if station.link.watch_ringing(excite.velocity_error, least):
+        least = np.minimum(_RINGING_SPEED, _RINGING_TORQUE * limits.usual_torque / excite.gain)
+        if arm_controller.state_filter.watch_ringing(excite.velocity_error, least):
             raise Fault("the joints flex so much that the gentlest loop shakes them")
         return torque
 

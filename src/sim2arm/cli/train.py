@@ -51,7 +51,8 @@ def run(arguments: Namespace) -> int:
         out = claim_output(arguments.out or _latest_run(), "train", RUN_FILES, overwrite=True)
         experiment, checkpoint = _resumed(out, arguments.experiment, overrides)
     else:
-        experiment, checkpoint = load_experiment(arguments.experiment, overrides), None
+        experiment = load_experiment(arguments.experiment, overrides)
+        checkpoint = None
         if arguments.out:
             check_outlasts_training(experiment, overrides, Path(arguments.out).expanduser())
         out = claim_output(arguments.out, "train", RUN_FILES, arguments.overwrite)
@@ -70,7 +71,8 @@ def train(
 
     if experiment.train.algorithm in BASELINES:
         return _tune(experiment, out)
-    stop, budget = Event(), experiment.train.updates
+    stop = Event()
+    budget = experiment.train.updates
     with progress_bar("training") as show:
         with _loading():
             from sim2arm.learning.training import Training

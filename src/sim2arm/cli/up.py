@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from sim2arm.cli.options import add_output, add_overrides, add_viewers
-from sim2arm.ros.graph import NAMESPACE, Options, processes
+from sim2arm.ros.launch.graph import NAMESPACE, Options, processes
 
 
 def add_namespace(parser: ArgumentParser, meaning: str = "of the nodes") -> None:
@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from sim2arm.control.deployment import deployed_experiment
     from sim2arm.control.policy_file import experiment_for, load_policy
-    from sim2arm.ros.supervisor import run_graph
+    from sim2arm.ros.launch.supervisor import run_graph
 
     switches = {name: getattr(arguments, name) for name in ("gui", "rviz", "click", "network")}
     options = graph_options(arguments, report=arguments.report or "", **switches)

@@ -63,8 +63,10 @@ class _FixedModel(Baseline):
         self._velocity = v1, v2
 
     def _acceleration(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        gains, (old1, old2) = self.gains, self._velocity
-        v1, v2 = old1 + self._smoothing * (v1 - old1), old2 + self._smoothing * (v2 - old2)
+        gains = self.gains
+        (old1, old2) = self._velocity
+        v1 = old1 + self._smoothing * (v1 - old1)
+        v2 = old2 + self._smoothing * (v2 - old2)
         self._velocity = v1, v2
         wanted1 = clip(gains.approach1 * (self._target[0] - q1), gains.top_speed1)
         wanted2 = clip(gains.approach2 * (self._target[1] - q2), gains.top_speed2)
@@ -77,7 +79,8 @@ class PdController(_FixedModel):
     kind = "pd"
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        body, limit = self.task.body, self.torque_limit
+        body = self.task.body
+        limit = self.torque_limit
         wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
         gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2))
         return (
@@ -96,10 +99,13 @@ class ComputedTorque(_FixedModel):
         self._integral: tuple[Real, Real] = (0.0, 0.0)  # N m
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        body, gains, (limit1, limit2) = self.task.body, self.gains, self.torque_limit
+        body = self.task.body
+        gains = self.gains
+        (limit1, limit2) = self.torque_limit
         wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
         v1, v2 = self._velocity
-        sin2, cos2 = np.sin(q2), np.cos(q2)
+        sin2 = np.sin(q2)
+        cos2 = np.cos(q2)
         m11, m12, m22 = mass_matrix(body, sin2, cos2)
         coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
         gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), sin2, cos2)
@@ -107,10 +113,12 @@ class ComputedTorque(_FixedModel):
         integral1, integral2 = self._integral
         base1 = coriolis1 + gravity1 + damping1 * v1 + integral1
         base2 = coriolis2 + gravity2 + damping2 * v2 + integral2
-        drive1, drive2 = m11 * wanted1 + m12 * wanted2, m12 * wanted1 + m22 * wanted2
+        drive1 = m11 * wanted1 + m12 * wanted2
+        drive2 = m12 * wanted1 + m22 * wanted2
         # Clipping one motor alone would bend the acceleration and whip the other joint.
         excess = np.maximum(_excess(drive1, base1, limit1), _excess(drive2, base2, limit2))
-        torque1, torque2 = base1 + drive1 / excess, base2 + drive2 / excess
+        torque1 = base1 + drive1 / excess
+        torque2 = base2 + drive2 / excess
 
         # Against wind-up, the error is clipped, and nothing is added while a motor is saturated.
         step = self.period * (excess <= 1.0)

@@ -22,7 +22,8 @@ def forward(
 
     Between layers, the actor has ReLU and the encoder tanh.
     """
-    hidden, context = inputs[..., :state_size], None
+    hidden = inputs[..., :state_size]
+    context = None
     if encoder:
         context = inputs[..., state_size:]
         for weights, biases in encoder[:-1]:

@@ -22,7 +22,10 @@ TARGET, GOAL, _VELOCITY, _GRAVITY, _ROUGH_LOAD, _LOAD, ACTION, _OLDER, _OLDEST =
 _HISTORY = 18
 HISTORY_WIDTH = 4  # a step's two actions, and the two torques that its change of speed implies
 # Where they are in the tracking layout's `out`. _ARRIVED is 1 at rest on the goal, else near 0.
-_STEADY_LOAD, _LAST_ACTION, _ARRIVED, _TRACKING_SIZE = 18, 28, 34, 35
+_STEADY_LOAD = 18
+_LAST_ACTION = 28
+_ARRIVED = 34
+_TRACKING_SIZE = 35
 STATE_SIZES = {
     "adaptive": layout.STATE_SIZE,
     "unguided": layout.STATE_SIZE,
@@ -128,7 +131,8 @@ def begin(memory: Any, velocity1: Real, velocity2: Real) -> None:
     """Forget the past, but not the goal, before an episode's first observation."""
     for slot in range(_VELOCITY, len(memory)):
         memory[slot] = 0.0
-    memory[_VELOCITY], memory[_VELOCITY + 1] = velocity1, velocity2
+    memory[_VELOCITY] = velocity1
+    memory[_VELOCITY + 1] = velocity2
 
 
 def saturate(value: Real) -> Real:
@@ -153,7 +157,10 @@ def observe_tracking(
     out: Any,
 ) -> None:
     """Take in one reading of positions q (rad) and velocities v (rad/s), and fill `out`."""
-    sin1, cos1, sin2, cos2 = np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2)
+    sin1 = np.sin(q1)
+    cos1 = np.cos(q1)
+    sin2 = np.sin(q2)
+    cos2 = np.cos(q2)
     m11, m12, m22 = mass_matrix(body, sin2, cos2)
     memory[_GRAVITY], memory[_GRAVITY + 1] = gravity_torque(body, sin1, cos1, sin2, cos2)
 
@@ -164,48 +171,72 @@ def observe_tracking(
     coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
     felt1 = (m11 * gain1 + m12 * gain2 + coriolis1) / scale.torque1
     felt2 = (m12 * gain1 + m22 * gain2 + coriolis2) / scale.torque2
-    action1, action2 = memory[ACTION], memory[ACTION + 1]
-    memory[_VELOCITY], memory[_VELOCITY + 1] = v1, v2
+    action1 = memory[ACTION]
+    action2 = memory[ACTION + 1]
+    memory[_VELOCITY] = v1
+    memory[_VELOCITY + 1] = v2
     smooth(memory, _ROUGH_LOAD, action1 - felt1, action2 - felt2)
     smooth(memory, _LOAD, memory[_ROUGH_LOAD], memory[_ROUGH_LOAD + 1])
     for slot in range(len(memory) - 1, _HISTORY + HISTORY_WIDTH - 1, -1):
         memory[slot] = memory[slot - HISTORY_WIDTH]
-    memory[_HISTORY], memory[_HISTORY + 1] = action1, action2
-    memory[_HISTORY + 2], memory[_HISTORY + 3] = felt1, felt2
+    memory[_HISTORY] = action1
+    memory[_HISTORY + 1] = action2
+    memory[_HISTORY + 2] = felt1
+    memory[_HISTORY + 3] = felt2
 
     # The error at three scales, from the whole move down to the last millimetres.
-    error1, error2 = memory[TARGET] - q1, memory[TARGET + 1] - q2
-    fine, near = scale.fine_error, _NEAR * scale.fine_error
-    out[0], out[1] = error1 / 2.0, error2 / 2.0
-    out[2], out[3] = saturate(error1 / near), saturate(error2 / near)
-    out[4], out[5] = saturate(error1 / fine), saturate(error2 / fine)
-    speed1, speed2 = v1 / scale.speed1, v2 / scale.speed2
-    out[6], out[7] = speed1, speed2
-    out[8], out[9] = saturate(speed1 / _SLOW), saturate(speed2 / _SLOW)
+    error1 = memory[TARGET] - q1
+    error2 = memory[TARGET + 1] - q2
+    fine = scale.fine_error
+    near = _NEAR * scale.fine_error
+    out[0] = error1 / 2.0
+    out[1] = error2 / 2.0
+    out[2] = saturate(error1 / near)
+    out[3] = saturate(error2 / near)
+    out[4] = saturate(error1 / fine)
+    out[5] = saturate(error2 / fine)
+    speed1 = v1 / scale.speed1
+    speed2 = v2 / scale.speed2
+    out[6] = speed1
+    out[7] = speed2
+    out[8] = saturate(speed1 / _SLOW)
+    out[9] = saturate(speed2 / _SLOW)
     out[10] = (q1 - scale.middle1) * scale.inverse_range1
     out[11] = (q2 - scale.middle2) * scale.inverse_range2
-    out[12], out[13] = sin2, cos2
-    out[14], out[15] = memory[_GRAVITY] / scale.torque1, memory[_GRAVITY + 1] / scale.torque2
-    out[16], out[17] = coriolis1 / scale.torque1, coriolis2 / scale.torque2
+    out[12] = sin2
+    out[13] = cos2
+    out[14] = memory[_GRAVITY] / scale.torque1
+    out[15] = memory[_GRAVITY + 1] / scale.torque2
+    out[16] = coriolis1 / scale.torque1
+    out[17] = coriolis2 / scale.torque2
     out[_STEADY_LOAD] = np.arctanh(clip(memory[_LOAD], _MAX_LOAD))
     out[_STEADY_LOAD + 1] = np.arctanh(clip(memory[_LOAD + 1], _MAX_LOAD))
 
     # The error and the speed as each motor feels them, through its row of the mass matrix, and
     # what would be left of that error after braking now: its sign is the time-optimal torque's.
-    way1, way2 = error1 + m12 / m11 * error2, error2 + m12 / m22 * error1
-    pace1, pace2 = v1 + m12 / m11 * v2, v2 + m12 / m22 * v1
+    way1 = error1 + m12 / m11 * error2
+    way2 = error2 + m12 / m22 * error1
+    pace1 = v1 + m12 / m11 * v2
+    pace2 = v2 + m12 / m22 * v1
     lead = _LEAD * scale.period
     left1 = way1 - pace1 * (lead + _BRAKING * abs(pace1) * m11 / scale.torque1)
     left2 = way2 - pace2 * (lead + _BRAKING * abs(pace2) * m22 / scale.torque2)
-    out[20], out[21] = saturate(2.0 * way1), saturate(2.0 * way2)
-    out[22], out[23] = pace1 / scale.speed1, pace2 / scale.speed2
-    out[24], out[25] = saturate(left1 / (1.5 * near)), saturate(left2 / (1.5 * near))
-    out[26], out[27] = saturate(left1 / (1.5 * fine)), saturate(left2 / (1.5 * fine))
+    out[20] = saturate(2.0 * way1)
+    out[21] = saturate(2.0 * way2)
+    out[22] = pace1 / scale.speed1
+    out[23] = pace2 / scale.speed2
+    out[24] = saturate(left1 / (1.5 * near))
+    out[25] = saturate(left2 / (1.5 * near))
+    out[26] = saturate(left1 / (1.5 * fine))
+    out[27] = saturate(left2 / (1.5 * fine))
 
     # The last three actions, some of which may not have reached the motors yet.
     for joint in range(2):
-        last, older = memory[ACTION + joint], memory[_OLDER + joint]
-        out[28 + joint], out[30 + joint], out[32 + joint] = last, older, memory[_OLDEST + joint]
+        last = memory[ACTION + joint]
+        older = memory[_OLDER + joint]
+        out[28 + joint] = last
+        out[30 + joint] = older
+        out[32 + joint] = memory[_OLDEST + joint]
         memory[_OLDEST + joint] = older
         memory[_OLDER + joint] = last
     away = (error1 * error1 + error2 * error2) / (0.25 * fine * fine)
@@ -226,8 +257,12 @@ def observe_lab(
 ) -> None:
     """The lab's observation: positions, velocities and the tip's error, unscaled."""
     x, y = planar_tip(body.length1, scale.length2, q1, body.elbow_sign * q2 + scale.elbow_zero)
-    out[0], out[1], out[2], out[3] = q1, q2, v1, v2
-    out[4], out[5] = x - memory[GOAL], y - memory[GOAL + 1]
+    out[0] = q1
+    out[1] = q2
+    out[2] = v1
+    out[3] = v2
+    out[4] = x - memory[GOAL]
+    out[5] = y - memory[GOAL + 1]
 
 
 OBSERVERS = {"tracking": observe_tracking, "lab": observe_lab}
@@ -235,7 +270,8 @@ OBSERVERS = {"tracking": observe_tracking, "lab": observe_lab}
 
 def act(scale: Normaliser, memory: Any, action1: Real, action2: Real) -> tuple[Real, Real]:
     """The torques (N m) for an action, on top of those that hold the nominal arm up."""
-    gravity1, gravity2 = memory[_GRAVITY], memory[_GRAVITY + 1]
+    gravity1 = memory[_GRAVITY]
+    gravity2 = memory[_GRAVITY + 1]
     torque1 = clip(gravity1 + scale.torque1 * action1, scale.torque_limit1)
     torque2 = clip(gravity2 + scale.torque2 * action2, scale.torque_limit2)
     note_sent(scale, memory, torque1, torque2)

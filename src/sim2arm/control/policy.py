@@ -126,10 +126,12 @@ class Policy(ABC):
             aims[:, moves] = *goals[moves].T, *self.task.target_pose(x, y, *poses[moves].T), x, y
         if (stays := idle & ~np.isnan(aims[0])).any():
             x, y, _ = self.arm.to_plane(self.task.tip(poses[stays])).T
-            aims[:3, stays], aims[3:, stays] = np.nan, (*poses[stays].T, x, y)
+            aims[:3, stays] = np.nan
+            aims[3:, stays] = (*poses[stays].T, x, y)
         self._aims = aims
         target1, target2, x, y = aims[3:, 0].tolist() if position.ndim == 1 else aims[3:]
-        self._target, self._planar_goal = (target1, target2), (x, y)
+        self._target = (target1, target2)
+        self._planar_goal = (x, y)
         # An arm that was parked at a stop or a wall stays there without a goal. One whose goal was
         # cancelled elsewhere may be moving, and keeps most of its margins.
         if self._parked_at is None:

@@ -35,7 +35,8 @@ def save_policy(policy: Policy, path: Path) -> None:
     if policy.model is not None:
         arrays |= {f"estimator.{name}": policy.model[name] for name in MODEL_DTYPE.names or ()}
     random = np.random.default_rng(0)
-    start, goal = policy.task.sample_starts(random, 1), policy.task.sample_goals(random, 1)
+    start = policy.task.sample_starts(random, 1)
+    goal = policy.task.sample_goals(random, 1)
     velocity = random.normal(0.0, 0.2, (_CHECK_STEPS, 2))
     readings = np.hstack([start + policy.period * velocity.cumsum(axis=0), velocity])
     header = {

@@ -13,7 +13,8 @@ _IS_UP = 0x1  # of an interface's flags
 
 def check_bus(hardware: HardwareSettings) -> Iterator[Finding]:
     """The `cubemars` driver's SocketCAN interface or serial port."""
-    interface, channel = hardware.cubemars.interface, hardware.cubemars.channel
+    interface = hardware.cubemars.interface
+    channel = hardware.cubemars.channel
     if hardware.driver != "cubemars" or interface not in ("socketcan", "slcan"):
         return
     # python-can takes a serial port's baud rate after an @.

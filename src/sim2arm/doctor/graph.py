@@ -76,7 +76,8 @@ def _check_nodes(survey: Survey) -> Iterator[Finding]:
 
 def _check_loop(survey: Survey, given: Expectation | None) -> Iterator[Finding]:
     """States go to the policy node, and torques come back."""
-    states, commands = survey.name("joint_states"), survey.name("torque_command")
+    states = survey.name("joint_states")
+    commands = survey.name("torque_command")
     arm = survey.expects("hardware") or survey.expects("simulator")
     expected = survey.expects("policy") or arm or given
     simulator = survey.statuses.get(survey.name("simulator"))

@@ -45,7 +45,8 @@ def check_extras(needed: Collection[str]) -> Iterator[Finding]:
         libraries = [name for name in EXTRAS if EXTRAS[name] == extra]
         subject = f"extra [{extra}]"
         if missing := [name for name in libraries if not find_spec(name)]:
-            message, fix = f"{', '.join(missing)} not installed", how_to_install(extra)
+            message = f"{', '.join(missing)} not installed"
+            fix = how_to_install(extra)
             yield Finding("problem" if extra in needed else "note", subject, message, fix)
         elif error := _import_error(libraries):
             fix = f"uninstall it, or what `pip check` names, and {how_to_install(extra)}"
@@ -99,7 +100,7 @@ def check_executables() -> Iterator[Finding]:
         return
     chosen = os.environ.get("SIM2ARM_PYTHON") or "python3"
     python = shutil.which(prefix / "bin/python") or shutil.which(chosen) or chosen
-    if error := _import_error(["sim2arm.ros.policy_node"], python):
+    if error := _import_error(["sim2arm.ros.nodes.policy_node"], python):
         fix = f"activate the venv before `ros2`, or `export SIM2ARM_PYTHON={sys.executable}`"
         yield Finding("problem", "ros2 run", f"the nodes get the Python {python}: {error}", fix)
     else:

@@ -28,7 +28,8 @@ class Stream(NamedTuple):
 
 def check_states(survey: Survey, stream: Stream) -> Iterator[Finding]:
     """Stops at the first fault that hides the others."""
-    topic, heard = stream.topic, survey.samples[stream.topic]
+    topic = stream.topic
+    heard = survey.samples[stream.topic]
     if not heard:
         yield _silence(survey, stream)
         return
@@ -72,7 +73,8 @@ def has_several_senders(samples: list[Sample]) -> bool:
 
 
 def _silence(survey: Survey, stream: Stream) -> Finding:
-    topic, publishers = stream.topic, survey.publishers[stream.topic]
+    topic = stream.topic
+    publishers = survey.publishers[stream.topic]
     if kinds := {each.kind for each in publishers} - {JOINT_STATE}:
         message = f"{survey.senders(topic)} publishes {topic} as {', '.join(sorted(kinds))}"
         return Finding("problem", "state", message, f"publish {JOINT_STATE}")
@@ -102,7 +104,8 @@ def _finite(samples: list[Sample], field: str, joints: list[str]) -> bool:
 
 def _check_stamps(samples: list[Sample], stream: Stream) -> Iterator[Finding]:
     steps = [later.stamp - earlier.stamp for earlier, later in pairwise(samples)]
-    stamps, last = f"the stamps on {stream.topic}", samples[-1]
+    stamps = f"the stamps on {stream.topic}"
+    last = samples[-1]
     fix = "stamp each state with the time of its reading; a node with use_sim_time needs a /clock"
     pace = median(steps) / _interval(samples)
     if not any(each.stamp for each in samples):

@@ -25,7 +25,8 @@ class Expectation(NamedTuple):
 
     @classmethod
     def of(cls, experiment: Experiment) -> Expectation:
-        joints, hardware = list(experiment.nominal_arm.joint_names), experiment.hardware
+        joints = list(experiment.nominal_arm.joint_names)
+        hardware = experiment.hardware
         topics = [hardware.ros2_control.states, hardware.ros2_control.commands]
         states, commands = (
             f"/{name.lstrip('/')}" if hardware.driver == "ros2_control" else "" for name in topics

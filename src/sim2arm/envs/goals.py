@@ -26,15 +26,23 @@ class BatchGoals:
     def __init__(
         self, task: Reach, simulator: Simulator, memory: np.ndarray, roaming: bool, box: Box | None
     ) -> None:
-        self._task, self._simulator, self._memory, self._roaming = task, simulator, memory, roaming
+        self._task = task
+        self._simulator = simulator
+        self._memory = memory
+        self._roaming = roaming
         self._box = box
         self.is_sequenced = task.carries and not roaming
-        count, stops = simulator.count, 1 if roaming else task.stops
-        self.goal, self.planar = np.zeros((count, 3)), np.zeros((count, 2))
-        self.changed, self.progress = np.zeros(count, bool), np.zeros(count, int)
+        count = simulator.count
+        stops = 1 if roaming else task.stops
+        self.goal = np.zeros((count, 3))
+        self.planar = np.zeros((count, 2))
+        self.changed = np.zeros(count, bool)
+        self.progress = np.zeros(count, int)
         self.points = np.zeros((count, stops, 3))
-        self.sequencer, self._camera = Sequencer(task, count), Camera(task, count, stops)
-        self._tick, self._interval = 0, max(1, task.settings.steps // _CHANCES)
+        self.sequencer = Sequencer(task, count)
+        self._camera = Camera(task, count, stops)
+        self._tick = 0
+        self._interval = max(1, task.settings.steps // _CHANCES)
 
     def draw_gripping(self, random: np.random.Generator, count: int) -> np.ndarray | bool:
         """Whether episodes start with their payload."""
@@ -50,7 +58,8 @@ class BatchGoals:
         place: np.ndarray | None,
     ) -> None:
         """Give the arms `rows`, which the simulator has just reset, their points."""
-        task, count = self._task, len(rows)
+        task = self._task
+        count = len(rows)
         if goal is None and self._roaming:
             goal = roaming_goals(task, random, count, self._box)
         points = [task.sample_goals(random, count) if goal is None else goal]
@@ -69,7 +78,8 @@ class BatchGoals:
         """Move on after a step of the simulator, and return the arms whose gripper has moved."""
         self._tick += 1
         self.changed[:] = self._camera.unreported
-        turn, count = self._tick % self._interval, len(ending)
+        turn = self._tick % self._interval
+        count = len(ending)
         if self._roaming and turn == 0:
             rows = np.flatnonzero(~ending & (random.random(count) < _PROBABILITY))
             self.changed[rows] = True
@@ -108,7 +118,8 @@ class BatchGoals:
         self._camera.look(rows, self._simulator.parameters[rows], points, self._tick)
 
     def _move_goal(self, rows: np.ndarray, goal: np.ndarray) -> None:
-        self.goal[rows], self.planar[rows] = goal, self._task.arm.to_plane(goal)[:, :2]
+        self.goal[rows] = goal
+        self.planar[rows] = self._task.arm.to_plane(goal)[:, :2]
 
     def _report(self) -> None:
         if len(rows := self._camera.report(self._tick)):
@@ -119,4 +130,5 @@ class BatchGoals:
         x, y, _ = self._task.arm.to_plane(self.sequencer.goal[rows]).T
         target = self._task.target_pose(x, y, *self._simulator.measured[rows, :2].T)
         self._memory[rows, TARGET], self._memory[rows, TARGET + 1] = target
-        self._memory[rows, GOAL], self._memory[rows, GOAL + 1] = x, y
+        self._memory[rows, GOAL] = x
+        self._memory[rows, GOAL + 1] = y

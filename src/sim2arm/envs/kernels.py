@@ -30,7 +30,10 @@ def observe_rows(
 ) -> None:
     """Fill `rows` of `out` from the readings; `fresh` starts their histories."""
     for arm in rows:
-        q1, q2, v1, v2 = measured[arm, 0], measured[arm, 1], measured[arm, 2], measured[arm, 3]
+        q1 = measured[arm, 0]
+        q2 = measured[arm, 1]
+        v1 = measured[arm, 2]
+        v2 = measured[arm, 3]
         if fresh:
             begin(memory[arm], v1, v2)
         if lab:
@@ -51,8 +54,10 @@ def act_all(
     if not np.isfinite(action.sum()):
         return False
     for arm in range(len(action)):
-        before1, before2 = memory[arm, ACTION], memory[arm, ACTION + 1]
-        action1, action2 = clip(action[arm, 0], 1.0), clip(action[arm, 1], 1.0)
+        before1 = memory[arm, ACTION]
+        before2 = memory[arm, ACTION + 1]
+        action1 = clip(action[arm, 0], 1.0)
+        action2 = clip(action[arm, 1], 1.0)
         torque[arm, 0], torque[arm, 1] = act(scale[0], memory[arm], action1, action2)
         change[arm] = np.sqrt((action1 - before1) ** 2 + (action2 - before2) ** 2)
     return True
@@ -76,7 +81,10 @@ def reward_all(
     """Fill `distance` (m) from the true tip to the true `goal`, in the plane, and `reward`."""
     shape = shaping[0]
     for arm in range(len(state)):
-        q1, q2, v1, v2 = state[arm, 0], state[arm, 1], state[arm, 2], state[arm, 3]
+        q1 = state[arm, 0]
+        q2 = state[arm, 1]
+        v1 = state[arm, 2]
+        v2 = state[arm, 3]
         length = parameters[arm].length
         x, y = planar_tip(length[0], length[1], q1, body[0].elbow_sign * q2 + scale[0].elbow_zero)
         distance[arm] = np.sqrt((x - goal[arm, 0]) ** 2 + (y - goal[arm, 1]) ** 2)

@@ -51,7 +51,9 @@ class ReachBatch:
         experiment = source if isinstance(source, Experiment) else load_experiment(source)
         if version == 0 and experiment.task.observes_estimate:
             experiment = with_overrides(experiment, ["task.observation=tracking"])
-        self.experiment, self.task, self.count = experiment, experiment.reach, count
+        self.experiment = experiment
+        self.task = experiment.reach
+        self.count = count
         self.domain = experiment.domain(domain)
         self.sampler = UniformSampler(self.domain.dimensions)
         self.roaming = roaming and self.task.has_many_goals
@@ -66,7 +68,8 @@ class ReachBatch:
         self.memory = np.zeros((count, observation.memory_size(self.task)))
         self._box = experiment.hardware.workspace if version else None
         self.goals = BatchGoals(self.task, self.simulator, self.memory, self.roaming, self._box)
-        self.goal, self.goal_changed = self.goals.goal, self.goals.changed
+        self.goal = self.goals.goal
+        self.goal_changed = self.goals.changed
         self.episode_steps = self.task.steps
         self._age = np.zeros(count, int)
         self._steps_on_goal = np.zeros(count, int)
@@ -124,7 +127,9 @@ class ReachBatch:
                 f"an action has one value a joint, and this has the shape {action.shape}"
             )
         self._act(action)
-        simulator, settings, reward = self.simulator, self.task.settings, np.empty(self.count)
+        simulator = self.simulator
+        settings = self.task.settings
+        reward = np.empty(self.count)
         simulator.step(self.torque)
         reward_all(
             self._body,

@@ -30,8 +30,10 @@ class Renderer:
             from sim2arm.sim.bullet_scene import Scene  # the fast batch needs PyBullet only here
 
             self._scene = Scene(batch.task.arm)
-        goals, simulator = batch.goals, batch.simulator
-        tip, gripping = simulator.tip()[row], simulator.gripping[row]
+        goals = batch.goals
+        simulator = batch.simulator
+        tip = simulator.tip()[row]
+        gripping = simulator.gripping[row]
         if goals.is_sequenced:
             marks = cargo_marks(goals.points[row], tip, gripping, goals.progress[row] == 2)
         else:

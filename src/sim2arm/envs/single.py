@@ -29,7 +29,8 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         version: int = 1,
     ) -> None:
         self.batch = ReachBatch(experiment, 1, engine, domain, roaming, version)
-        self.render_mode, self._renderer = render_mode, Renderer(self.batch, render_mode)
+        self.render_mode = render_mode
+        self._renderer = Renderer(self.batch, render_mode)
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.observation_space = self.batch.observation_space
         self.action_space = self.batch.action_space

@@ -32,7 +32,8 @@ class ReachVectorEnv(VectorEnv):
         if not 1 <= num_envs <= MAX_ENVIRONMENTS:
             raise InputError(f"num_envs must be from 1 to {MAX_ENVIRONMENTS:,}, not {num_envs}")
         self.batch = ReachBatch(experiment, num_envs, engine, domain, roaming, version)
-        self.render_mode, self._renderer = render_mode, Renderer(self.batch, render_mode)
+        self.render_mode = render_mode
+        self._renderer = Renderer(self.batch, render_mode)
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.num_envs = num_envs
         self.single_observation_space = self.batch.observation_space

@@ -11,15 +11,15 @@ import numpy as np
 
 from sim2arm.control.baselines import BASELINES
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.advice import advise
-from sim2arm.evaluation.causes import failure_causes, gap_causes
-from sim2arm.evaluation.clips import film, worst_of
-from sim2arm.evaluation.comparison import COMPARED_EPISODES, compare, figures
-from sim2arm.evaluation.coverage import check_coverage, real_arm
-from sim2arm.evaluation.grid import survey_grid
-from sim2arm.evaluation.report import Evaluation, write_report
-from sim2arm.evaluation.rollout import BATCH, trace_episodes
-from sim2arm.evaluation.sweeps import sweep_parameters
+from sim2arm.evaluation.analyses.causes import failure_causes, gap_causes
+from sim2arm.evaluation.analyses.comparison import COMPARED_EPISODES, compare, figures
+from sim2arm.evaluation.analyses.coverage import check_coverage, real_arm
+from sim2arm.evaluation.analyses.grid import survey_grid
+from sim2arm.evaluation.analyses.sweeps import sweep_parameters
+from sim2arm.evaluation.report.advice import advise
+from sim2arm.evaluation.report.clips import film, worst_of
+from sim2arm.evaluation.report.files import Evaluation, write_report
+from sim2arm.evaluation.rollouts.rollout import BATCH, trace_episodes
 from sim2arm.evaluation.transfer import PLOTTED_EPISODES, Outcome, Transfer, assess, paired_episodes
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.evidence import (
@@ -33,7 +33,7 @@ from sim2arm.evaluation.verdict.sections import worst_case
 from sim2arm.evaluation.verdict.worst_arm import episodes_on, find_worst_arm
 from sim2arm.evaluation.workers import Workers
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.scoring import Trace
 
 Runner = Callable[[np.ndarray], Iterator[Trace]]
@@ -61,7 +61,7 @@ def evaluate(
     Without `run`, the workers run the two distributions too; `via` says how those ran. `others` are
     compared with the policy. `identified` describes the real arm, for the coverage check.
     """
-    envelope = Envelope(experiment)  # bad settings are named now, and not after the episodes
+    limits = SafetyLimits(experiment)  # bad settings are named now, and not after the episodes
     ArmSpace(experiment)
     policy = policy.confined_to(experiment)
     pairs = paired_episodes(experiment)
@@ -106,7 +106,7 @@ def evaluate(
             pool.submit(run_guarded, policy, experiment, part, "pybullet")
             for part in _in_jobs(on_arm)
         ]
-        collected = {n: _collect(envelope, pairs[n], traces[n], progress) for n in pairs}
+        collected = {n: _collect(limits, pairs[n], traces[n], progress) for n in pairs}
         outcomes = {name: outcome for name, (outcome, _) in collected.items()}
         transfer = assess(experiment, outcomes)
         arm_runs = []
@@ -174,17 +174,19 @@ def _traces(policy: Policy, experiment: Experiment, episodes: np.ndarray) -> lis
 
 
 def _collect(
-    envelope: Envelope,
+    limits: SafetyLimits,
     episodes: np.ndarray,
     traces: Iterator[Trace],
     progress: Callable[[int], None],
 ) -> tuple[Outcome, Runs]:
-    parts, distances, count = [], [], 0
+    parts = []
+    distances = []
+    count = 0
     for trace in traces:
         if count < PLOTTED_EPISODES:
             distances.append(trace.distance)
         size = trace.distance.shape[1]
-        parts.append(examine(envelope, episodes[count : count + size], trace))
+        parts.append(examine(limits, episodes[count : count + size], trace))
         count += size
         progress(size)
     runs = joined(parts)

@@ -6,18 +6,21 @@ import numpy as np
 
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.baselines import BASELINES, Baseline, Gains
-from sim2arm.evaluation.confinement import draw_confined
-from sim2arm.evaluation.episodes import TUNING
-from sim2arm.evaluation.rollout import run_batch
+from sim2arm.evaluation.rollouts.confinement import draw_confined
+from sim2arm.evaluation.rollouts.episodes import TUNING
+from sim2arm.evaluation.rollouts.rollout import run_batch
 from sim2arm.evaluation.validation import cost
 from sim2arm.experiment import Experiment
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.scoring import score
 
-QUICK, THOROUGH = 25, 100  # generations: for a report's comparison, and for a policy file
+QUICK = 25  # generations, for a report's comparison
+THOROUGH = 100  # generations, for a policy file
 EPISODES = 32  # for each candidate
-_CANDIDATES, _ELITE = 40, 8
-_FIRST_SPREAD, _LEAST_SPREAD = 0.5, 0.05  # of the gains' logarithms
+_CANDIDATES = 40
+_ELITE = 8
+_FIRST_SPREAD = 0.5  # of the gains' logarithms
+_LEAST_SPREAD = 0.05
 _LEARNING = 0.6
 
 
@@ -32,7 +35,8 @@ def tune_baseline(
 
     Each candidate runs `count` episodes.
     """
-    task, domain = experiment.reach, experiment.training_domain
+    task = experiment.reach
+    domain = experiment.training_domain
     random = np.random.default_rng([experiment.train.seed, TUNING])
     simulator = make_simulator(experiment, "batched", _CANDIDATES * count, domain.max_delay)
     baseline = BASELINES[kind]

@@ -9,14 +9,14 @@ import numpy as np
 
 from sim2arm.arm.parameters import CAMERA_PARAMETERS
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.clips import clip, worst_of
-from sim2arm.evaluation.comparison import figures
-from sim2arm.evaluation.episodes import draw_episodes
-from sim2arm.evaluation.junit import junit
-from sim2arm.evaluation.page import error_chart, plain, render
-from sim2arm.evaluation.rollout import trace_episodes
+from sim2arm.evaluation.analyses.comparison import figures
+from sim2arm.evaluation.report.clips import clip, worst_of
+from sim2arm.evaluation.report.junit import junit
+from sim2arm.evaluation.report.page import error_chart, plain, render
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.rollout import trace_episodes
+from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.evaluation.statistics import estimate
-from sim2arm.evaluation.trials import allowed_chatter
 from sim2arm.experiment import Experiment
 from sim2arm.file_names import REPORT_FILES
 from sim2arm.files import write_atomically
@@ -58,7 +58,8 @@ def report_real_gap(
     policy: Policy, experiment: Experiment, session: Session, out: Path
 ) -> dict[str, Any]:
     """Predict the session's goals, write the report's files, and return report.json's contents."""
-    task, attempts = experiment.reach, session.attempts
+    task = experiment.reach
+    attempts = session.attempts
     measured = np.concatenate([score(task, attempt.trace) for attempt in attempts])
     count = len(attempts) * _PREDICTIONS
     episodes = draw_episodes(task, experiment.training_domain, count, experiment.evaluate.seed)
@@ -103,7 +104,8 @@ def report_real_gap(
         ],
         "policy": {"sha256": policy.sha256, "kind": policy.kind},
     }
-    report, length = plain(report), task.arm.nominal["length"]
+    report = plain(report)
+    length = task.arm.nominal["length"]
     shown = {"First goal": attempts[0], "Worst goal": attempts[worst_of(measured)]}
     clips = [clip(task, title, a.position, a.points, a.trace, length) for title, a in shown.items()]
     distances = {
@@ -136,7 +138,8 @@ def real_summary(report: dict[str, Any], out: Path) -> str:
 
 def _reasons(experiment: Experiment, session: Session, scores: np.ndarray) -> tuple[str, ...]:
     """A few goals cannot give a tight interval, so the success rate itself is judged."""
-    reasons, gate = [session.ended_by] if session.ended_by else [], experiment.gate
+    reasons = [session.ended_by] if session.ended_by else []
+    gate = experiment.gate
     if scores["success"].mean() < gate.success_rate:
         reasons.append(f"The gate needs {gate.success_rate:.0%} of the goals to succeed.")
     chatters = figures(scores)["chatter"], allowed_chatter(experiment)

@@ -19,7 +19,8 @@ class Estimate:
 
 def estimate(values: np.ndarray, confidence: float) -> Estimate:
     """The mean of independent values, with Student's interval."""
-    mean, count = float(values.mean()), len(values)
+    mean = float(values.mean())
+    count = len(values)
     spread = float(stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(count))
     return Estimate(mean, mean - spread, mean + spread)
 

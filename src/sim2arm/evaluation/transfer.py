@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2arm.evaluation.confinement import draw_confined
-from sim2arm.evaluation.episodes import SHIFT, draw_episodes
+from sim2arm.evaluation.rollouts.confinement import draw_confined
+from sim2arm.evaluation.rollouts.episodes import SHIFT, draw_episodes
 from sim2arm.evaluation.statistics import Estimate, estimate
 from sim2arm.experiment import Experiment
 from sim2arm.tasks.gate import Verdict, judge
@@ -53,7 +53,9 @@ def paired_episodes(experiment: Experiment) -> dict[str, np.ndarray]:
     A pair shares its start and goal, which make most of a return's variance. Its arms and its noise
     are drawn independently, as a real arm's would be.
     """
-    task, count, seed = experiment.reach, experiment.evaluate.episodes, experiment.evaluate.seed
+    task = experiment.reach
+    count = experiment.evaluate.episodes
+    seed = experiment.evaluate.seed
     training = draw_confined(experiment, experiment.training_domain, count, seed)
     test = draw_episodes(task, experiment.test_domain, count, seed, SHIFT)
     for shared in ("start", "goal", "place"):

@@ -5,9 +5,9 @@ from contextlib import suppress
 import numpy as np
 
 from sim2arm.errors import InputError
-from sim2arm.evaluation.episodes import draw_episodes, points_of
+from sim2arm.evaluation.rollouts.episodes import draw_episodes, points_of
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.workspace import Box, check_moves, goal_margin
+from sim2arm.hardware.safety.workspace import Box, check_moves, goal_margin
 from sim2arm.tasks.reach import Reach
 
 _SPARE = 2000  # draws beyond those needed, for a workspace that holds a small part of the region

@@ -5,24 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.confinement import draw_confined
-from sim2arm.evaluation.episodes import VALIDATION
-from sim2arm.evaluation.rollout import run_chained
+from sim2arm.evaluation.rollouts.confinement import draw_confined
+from sim2arm.evaluation.rollouts.episodes import VALIDATION
+from sim2arm.evaluation.rollouts.rollout import run_chained
 from sim2arm.evaluation.verdict.prediction import Predictor
 from sim2arm.experiment import Experiment
 from sim2arm.randomization.domain import Domain
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.gate import chatter, judge
 
-_ARMS, _GOALS = 256, 2
+_ARMS = 256
+_GOALS = 2
 # The margin leaves room for chance and for PyBullet: a policy may use only these shares of
 # the failures, the tolerance and the chatter that the gate allows.
-_FAILURE_SHARE, _TOLERANCE_SHARE, _CHATTER_SHARE = 0.2, 0.8, 0.8
+_FAILURE_SHARE = 0.2
+_TOLERANCE_SHARE = 0.8
+_CHATTER_SHARE = 0.8
 # Of the failures that the gate allows, the share that leaves Wilson's interval clear of it.
 _PASSING_SHARE = 0.35
 _PREDICTION_COST = 0.1  # the most that single arms and limits add: it ranks those that fail
 # What the ranking of policies charges, in episode lengths, beside the time to settle.
-_FAILURE_COST, _CHATTER_COST = 5.0, 0.05
+_FAILURE_COST = 5.0
+_CHATTER_COST = 0.05
 _COST_NOISE = 3 * _FAILURE_COST / (_ARMS * _GOALS)  # three failures more or less
 
 
@@ -135,7 +139,8 @@ class Validator:
 
     def on_the_domain(self, policy: Policy) -> Validation:
         """The figures, and the gate on this domain alone."""
-        task, gate = self._experiment.reach, self._experiment.gate
+        task = self._experiment.reach
+        gate = self._experiment.gate
         scores = run_chained(policy, self._simulator, self._episodes, self._experiment)
         verdict = judge(task, gate, scores)
         precise = scores["success"]

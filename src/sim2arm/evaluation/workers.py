@@ -28,7 +28,8 @@ class Workers:
     """`count` processes, to use in `with`. With a count of 1, a job runs here, when it is due."""
 
     def __init__(self, count: int, on_wait: Callable[[], None] = lambda: None) -> None:
-        self._on_wait, self._others = on_wait, set(multiprocessing.active_children())
+        self._on_wait = on_wait
+        self._others = set(multiprocessing.active_children())
         # Not forked: a ROS node has threads.
         context = multiprocessing.get_context("spawn")
         self._pool = ProcessPoolExecutor(count, context, follow_parent) if count > 1 else None

@@ -15,8 +15,10 @@ from sim2arm.files import read_limited, write_atomically
 
 def save_overrides(path: Path, overrides: Iterable[str]) -> None:
     """Write `dotted.key=value` overrides into the experiment at `path`, which must load."""
-    yaml, text = YAML(pure=True), io.StringIO()
-    yaml.preserve_quotes, yaml.width = True, 10**6
+    yaml = YAML(pure=True)
+    text = io.StringIO()
+    yaml.preserve_quotes = True
+    yaml.width = 10**6
     document = yaml.load(read_limited(path, "experiment", MAX_YAML_BYTES))
     for keys, value in (each for override in overrides for each in assignments(override)):
         if isinstance(value, list):

@@ -32,7 +32,8 @@ def stable_substeps(arm: Arm, low: np.ndarray, high: np.ndarray, rate: float) ->
     inertia = float(np.min(least_inertia(rigid_body(arm, low))))
     if inertia <= 0:
         raise InputError("a link can be drawn with no inertia about its joint")
-    damping, stiffness = high["damping"].max(), high["stiffness"].max()
+    damping = high["damping"].max()
+    stiffness = high["stiffness"].max()
     # Half the step at which explicit integration becomes unstable.
     fastest = damping / inertia + math.sqrt(stiffness / inertia) + fastest_flex(arm, low, high)
     return math.ceil(fastest / rate)

@@ -14,7 +14,8 @@ _MAX_CHAIN = 8
 
 def find(source: str | PathLike[str], folder: Path, shipped: Path, kind: str) -> Path:
     """The file `source`, relative to `folder`, or else the one of that name in `shipped`."""
-    path, name = folder / Path(source).expanduser(), str(source)
+    path = folder / Path(source).expanduser()
+    name = str(source)
     if path.is_file() or path.suffix or Path(source).name != name:
         return path
     files = {file.stem: file for file in sorted(shipped.glob("*.yaml"))}

@@ -39,7 +39,8 @@ def experiment_text(tree: dict[str, Any], title: str) -> str:
         lines += ["", f"# {_SECTIONS[section]}"] if section in _SECTIONS else [""]
         lines.append(f"{section}:" if content else f"{section}: {{}}")
         for key, value in content.items():
-            line, comment = f"  {key}: {_inline(value)}", _KEYS.get(f"{section}.{key}", "")
+            line = f"  {key}: {_inline(value)}"
+            comment = _KEYS.get(f"{section}.{key}", "")
             if section in _SECTIONS and "factor" not in line:
                 comment = PARAMETERS[key].unit
             lines.append(f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line)
@@ -54,8 +55,10 @@ def rounded(value: Any, digits: int = 3) -> Any:
 
 
 def _inline(value: Any) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = True, 10**6
+    yaml = YAML(typ="safe", pure=True)
+    text = io.StringIO()
+    yaml.default_flow_style = True
+    yaml.width = 10**6
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(value, text)
     return text.getvalue().removesuffix("...\n").strip()

@@ -40,7 +40,9 @@ def plain_key(key: object) -> str:
 
 def _check_limits(text: bytes | str, source: object) -> None:
     """Count the values as they will be once aliases, which multiply, are written out."""
-    count, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    count = 0
+    sizes = dict[str | None, int]()
+    opened = list[tuple[str | None, int]]()
     for event in YAML(typ="safe", pure=True).parse(text):
         if isinstance(event, CollectionStartEvent):
             opened.append((event.anchor, count))

@@ -11,7 +11,8 @@ from onnx import TensorProto, helper
 from sim2arm.control.policy import Policy
 from sim2arm.export.symbols import Graph, Symbol, join
 
-OPSET, IR_VERSION = 17, 8
+OPSET = 17
+IR_VERSION = 8
 _SCRATCH = ("_inputs",)  # filled anew in every step
 _HEAD = 6  # of the memory: whether it has begun, the goal, and the pose chosen for it
 
@@ -36,7 +37,8 @@ def to_onnx(policy: Policy) -> bytes:
     size = _HEAD + sum(map(len, begun.values())) + len(lasting)
     started, *memory = Symbol(graph, "memory").columns(size)
 
-    arm, stored = policy.arm, iter(memory)
+    arm = policy.arm
+    stored = iter(memory)
     change = sum(abs(value - next(stored)) for value in goal)
     x, y = (sum((goal[k] - arm.origin[k]) * axis[k] for k in range(3)) for axis in arm.axes[:2])
     keep: Any = started * (change <= 0.0)  # the pose is chosen once for each goal

@@ -74,7 +74,8 @@ class Symbol(NDArrayOperatorsMixin):
     """A tensor (arms, width). A joint's value has width 1; a truth value is 0.0 or 1.0."""
 
     def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = graph, name
+        self.graph = graph
+        self.name = name
 
     def __bool__(self) -> bool:
         raise InputError("this policy cannot be exported: it branches on its inputs")
@@ -86,7 +87,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __getitem__(self, index: tuple[Any, slice]) -> Symbol:
         """Only `[..., start:stop]`."""
-        start, stop = index[1].start or 0, 2**31 if index[1].stop is None else index[1].stop
+        start = index[1].start or 0
+        stop = 2**31 if index[1].stop is None else index[1].stop
         bounds = (np.array([number], np.int64) for number in (start, stop, 1))
         return self.graph.apply("Slice", self, *bounds)
 
@@ -99,7 +101,8 @@ class Symbol(NDArrayOperatorsMixin):
         return self.graph.apply("MatMul", self, weights)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> Symbol:
-        name, graph = ufunc.__name__.removeprefix("true_"), self.graph
+        name = ufunc.__name__.removeprefix("true_")
+        graph = self.graph
         if (shortcut := _without_work(name, inputs)) is not None:
             return shortcut
         if name in _OPERATORS:
@@ -149,7 +152,8 @@ def _arctan2(y: Any, x: Any) -> Any:
     rough = ratio.graph.apply("Atan", ratio.graph.apply("Cast", ratio, to=TensorProto.FLOAT))
     angle = ratio.graph.apply("Cast", rough, to=_DOUBLE)
     angle = np.where(x < 0.0, np.where(y < 0.0, -math.pi, math.pi) - angle, angle)
-    sin, cos = np.sin(angle), np.cos(angle)
+    sin = np.sin(angle)
+    cos = np.cos(angle)
     return angle + (y * cos - x * sin) / (x * cos + y * sin + 1e-300)
 
 

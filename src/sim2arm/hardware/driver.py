@@ -23,9 +23,9 @@ Pair = Sequence[float]
 ENTRY_POINTS = "sim2arm.drivers"
 _HANDOVER = 5.0  # s to wait for the last run's watchdog to finish
 _SHIPPED = {
-    "cubemars": "sim2arm.hardware.cubemars_driver:CubeMarsDriver",
-    "ros2_control": "sim2arm.ros.hardware_topics:Ros2ControlDriver",
-    "simulator": "sim2arm.hardware.simulated:SimulatedDriver",
+    "cubemars": "sim2arm.hardware.drivers.cubemars.driver:CubeMarsDriver",
+    "ros2_control": "sim2arm.ros.ros2_control:Ros2ControlDriver",
+    "simulator": "sim2arm.hardware.drivers.simulated:SimulatedDriver",
 }
 
 

@@ -15,8 +15,8 @@ import numpy as np
 from sim2arm.errors import InputError
 from sim2arm.files import read_limited, user_state, write_atomically
 from sim2arm.hardware.driver import Driver
-from sim2arm.hardware.envelope import Envelope, Fault
-from sim2arm.hardware.wiring_faults import off_rest_pose
+from sim2arm.hardware.preflight.wiring_faults import off_rest_pose
+from sim2arm.hardware.safety.limits import Fault, SafetyLimits
 
 _NEAR = 0.1  # rad from the rest pose; a rotor's turn is 0.6 rad or more
 _UNMOVED = 0.015  # rad between two readings that show the same pose
@@ -33,8 +33,8 @@ class Zero:
     run. `homed_at` (2,) is the driver's reading in the rest pose; None if it must be homed.
     """
 
-    def __init__(self, driver: Driver, envelope: Envelope) -> None:
-        self._envelope = envelope
+    def __init__(self, driver: Driver, limits: SafetyLimits) -> None:
+        self._limits = limits
         self._step = np.array(driver.zero_step, float)
         self._can_move = bool(self._step.any())
         self.shift = np.zeros(2)
@@ -42,8 +42,8 @@ class Zero:
         self._cause = "these motors forget their zero whenever they lose power"
         self._reading = np.full(2, np.nan)
         self._read_at = -math.inf
-        address = driver.address(envelope.settings)
-        name = hashlib.sha256(f"{address} {envelope.names}".encode()).hexdigest()[:16]
+        address = driver.address(limits.settings)
+        name = hashlib.sha256(f"{address} {limits.names}".encode()).hexdigest()[:16]
         self._path = user_state() / f"zero-{name}" if address and self._can_move else None
 
     @property
@@ -54,7 +54,7 @@ class Zero:
     def check(self) -> None:
         """Raise a Fault unless the zero is known."""
         if not self.is_known:
-            first, second = self._envelope.rest_pose
+            first, second = self._limits.rest_pose
             raise Fault(
                 f"the arm must be homed: {self._cause}. Put it in its rest pose, at "
                 f"{first:.2f} and {second:.2f} rad, and run `sim2arm preflight` with --home, or "
@@ -94,11 +94,12 @@ class Zero:
 
     def adopt(self, homed_at: np.ndarray, now: float | None = None) -> None:
         """Take over a homing. With `now`, the next reading follows on from unseen ones."""
-        settings, moves = self._envelope.settings, self._step > 0
-        error = self._envelope.rest_pose - (settings.sign * homed_at + settings.offset)
+        settings = self._limits.settings
+        moves = self._step > 0
+        error = self._limits.rest_pose - (settings.sign * homed_at + settings.offset)
         shift = self._step * np.rint(error / np.where(moves, self._step, 1.0))
         if (abs(error - shift)[moves] > _NEAR).any():
-            raise off_rest_pose(self._envelope, (error - shift) * moves)
+            raise off_rest_pose(self._limits, (error - shift) * moves)
         self.shift = shift
         self.homed_at = homed_at
         self._read_at = self._read_at if now is None else now

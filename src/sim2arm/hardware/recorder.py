@@ -13,7 +13,7 @@ import numpy as np
 from sim2arm.errors import InputError
 from sim2arm.file_names import REPORT_FILE, REPORT_FILES
 from sim2arm.files import OFFSET_COLUMNS, RECORDING
-from sim2arm.hardware.link import State
+from sim2arm.hardware.state_filter import State
 from sim2arm.replacing import Replacement
 
 RECORDED_FILES = (RECORDING, "events.csv")

@@ -8,29 +8,33 @@ from contextlib import contextmanager
 import numpy as np
 
 from sim2arm.errors import RunError
-from sim2arm.hardware.commands import check_torque
-from sim2arm.hardware.envelope import Fault
-from sim2arm.hardware.link import State
-from sim2arm.hardware.station import Mode, Station
+from sim2arm.hardware.controller import ArmController, Mode
+from sim2arm.hardware.safety.commands import check_torque
+from sim2arm.hardware.safety.limits import Fault
+from sim2arm.hardware.state_filter import State
 
 Controller = Callable[[State], np.ndarray]
 """From a state to a torque (2,) in N m."""
 
 
-def drive(station: Station, controller: Controller | None, done: Callable[[], object]) -> None:
+def drive(
+    arm_controller: ArmController, controller: Controller | None, done: Callable[[], object]
+) -> None:
     """Tick until `done()`, and let `controller` answer once the arm is enabled."""
     while not done():
-        station.driver.sleep(station.due - station.driver.now())
-        state = station.tick()
-        if state and controller and station.mode in (Mode.ARMED, Mode.RUNNING):
+        arm_controller.driver.sleep(arm_controller.due - arm_controller.driver.now())
+        state = arm_controller.tick()
+        if state and controller and arm_controller.mode in (Mode.ARMED, Mode.RUNNING):
             try:
-                station.command(check_torque(station.envelope, controller(state).tolist()))
+                arm_controller.command(
+                    check_torque(arm_controller.limits, controller(state).tolist())
+                )
             except Fault as fault:
-                station.trip(fault)
+                arm_controller.trip(fault)
 
 
 def run(
-    station: Station,
+    arm_controller: ArmController,
     controller: Controller | None,
     done: Callable[[], object],
     stops: Callable[[], Iterable[str]],
@@ -44,19 +48,19 @@ def run(
 
     def has_faulted() -> bool:
         for cause in stops():
-            station.trip(Fault(cause))
-        return station.mode is Mode.FAULT
+            arm_controller.trip(Fault(cause))
+        return arm_controller.mode is Mode.FAULT
 
     with _noting_signals() as signals:
         gc.freeze()  # a collection then has little to look through, and stalls nothing
         try:
-            station.enable(home)
-            drive(station, controller, lambda: has_faulted() or signals or done())
+            arm_controller.enable(home)
+            drive(arm_controller, controller, lambda: has_faulted() or signals or done())
         finally:
-            station.close()
+            arm_controller.close()
             gc.unfreeze()
-    if station.mode is Mode.FAULT:
-        raise RunError(station.message)
+    if arm_controller.mode is Mode.FAULT:
+        raise RunError(arm_controller.message)
     if signals:
         raise KeyboardInterrupt
 

@@ -16,11 +16,14 @@ DEFAULT_DURATION = 60.0  # s
 MAX_DURATION = 4 * 3600.0
 _STOP_ROOM = 0.2  # of a joint's range, kept clear at each end: tracking is loose
 _MAX_SWING = 1.3  # rad to either side
-_SPEED_SHARE, _TORQUE_SHARE = 0.4, 0.4  # of the speed limit, and of task.torque_scale
-_MAX_SPEED, _MAX_TIP_SPEED = 3.0, 1.5  # rad/s, m/s
+_SPEED_SHARE = 0.4  # of the speed limit
+_TORQUE_SHARE = 0.4  # of task.torque_scale
+_MAX_SPEED = 3.0  # rad/s
+_MAX_TIP_SPEED = 1.5  # m/s
 _MAX_ACCELERATION = 20.0  # rad/s^2
 _TONES = 7  # a joint
-_SLOWEST, _FASTEST = 0.07, 5.0  # Hz
+_SLOWEST = 0.07  # Hz
+_FASTEST = 5.0  # Hz
 _FADE = 2.0  # s
 _LOOP_GAIN = 0.65  # the loop's bandwidth times its delay: stable on an arm half as heavy
 _MIN_LATENESS = 0.01  # s
@@ -47,9 +50,13 @@ class Excitation:
             raise InputError(
                 f"the duration must be from {2 * _FADE:g} to {MAX_DURATION:g} s, not {duration:g}"
             )
-        task, arm = experiment.reach, experiment.nominal_arm
-        self.duration, self.period = duration, task.period
-        self._task, self._arm, self._body = task, arm, task.body
+        task = experiment.reach
+        arm = experiment.nominal_arm
+        self.duration = duration
+        self.period = task.period
+        self._task = task
+        self._arm = arm
+        self._body = task.body
         self._to_links = np.array([[1.0, 0.0], [1.0, arm.elbow_sign]])  # from the joints' angles
         self._middle, swing = swept(experiment, region)
         if swing.min() < 0.02:
@@ -66,7 +73,8 @@ class Excitation:
         weight = np.hypot(self._body.gravity_x, self._body.gravity_y) / arm.nominal["length"][1]
         weight *= self._hangs(self._middle).max()
         self._swing_rate = math.sqrt(2 * weight)  # rad/s, about the faster of a double pendulum's
-        self._inertia, self._lateness = np.array([m11, m22]), _MIN_LATENESS
+        self._inertia = np.array([m11, m22])
+        self._lateness = _MIN_LATENESS
         self.allow_for(loop_delay(experiment.training_domain.high))
         self._weights = np.ones(2)
         self.reset()
@@ -106,7 +114,8 @@ class Excitation:
 
     def __call__(self, time: float, position: ArrayLike, velocity: ArrayLike) -> np.ndarray:
         """The torque (2,) in N m, for a time in s from any origin, and rad and rad/s (2,)."""
-        q, v = np.asarray(position, float), np.asarray(velocity, float)
+        q = np.asarray(position, float)
+        v = np.asarray(velocity, float)
         if q.shape != (2,) or v.shape != (2,) or not math.isfinite(time + q.sum() + v.sum()):
             raise InputError(f"the reading is not two finite angles and speeds: {q}, {v}")
         if self._began is None:

@@ -11,14 +11,14 @@ from sim2arm.arm.urdf_writing import urdf_with
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.identification import verdict
-from sim2arm.identification.defaults import FULL_SUBSTEPS, choose_task, with_substeps
-from sim2arm.identification.fitting import Fit, check_log, fit_logs
-from sim2arm.identification.log import Log
-from sim2arm.identification.prediction import Model, prediction_rms
+from sim2arm.identification.fit.fitting import Fit, check_log, fit_logs
+from sim2arm.identification.fit.prediction import Model, prediction_rms
+from sim2arm.identification.fit.uncertainty import quantities
+from sim2arm.identification.fit.zeros import Zero, in_frame, settle_zeros, zero_problems
+from sim2arm.identification.logs.log import Log
 from sim2arm.identification.ranges import SUPERSEDED, fitted_ranges
-from sim2arm.identification.shift import shifted
-from sim2arm.identification.uncertainty import quantities
-from sim2arm.identification.zeros import Zero, in_frame, settle_zeros, zero_problems
+from sim2arm.initialization.defaults import FULL_SUBSTEPS, choose_task, with_substeps
+from sim2arm.initialization.shift import shifted
 from sim2arm.settings import validate
 
 _HELD_BACK = 0.25  # of each log, where no other logs are given to validate on
@@ -61,7 +61,8 @@ def identify(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Identification:
     """Fit the experiment's arm to `logs`. The `validation` logs are only ever predicted."""
-    arm, validation = experiment.nominal_arm, validation or []
+    arm = experiment.nominal_arm
+    validation = validation or []
     for log in validation:
         if any(np.array_equal(log.position, other.position) for other in logs):
             raise InputError(f"{log.name} is also a log to fit, so it cannot validate the fit")
@@ -118,7 +119,8 @@ def _part(log: Log, first: int, end: int) -> Log:
 def _fitted_tree(
     experiment: Experiment, fit: Fit, found: verdict.Found, logs: list[Log], zeros: list[Zero]
 ) -> dict[str, Any]:
-    model, given = fit.model, experiment.model_dump(mode="json", exclude_unset=True)
+    model = fit.model
+    given = experiment.model_dump(mode="json", exclude_unset=True)
     arm = given["arm"] | {"urdf": urdf_with(model.arm, model.parameters)}
     fitted_arm = build_arm(validate(ArmSettings, arm, "the fitted arm"))
     ranges = fitted_ranges(experiment, fit, found, logs)

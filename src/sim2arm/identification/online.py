@@ -25,7 +25,8 @@ class OnlineModel:
         units = np.eye(len(_PARTS))
         fields = {n: getattr(body, n) * units[k] for k, part in enumerate(_PARTS) for n in part}
         self._parts = body._replace(**fields, rotor2=body.rotor2 * units[1])
-        self._rate, self._scale = rate, torque
+        self._rate = rate
+        self._scale = torque
         self._weights = np.r_[heavier, np.full(2, heavier.min()), np.zeros(6)]
         self._low = np.r_[np.full(4, 0.3), np.zeros(4), -np.ones(2)]
         self._high = np.r_[np.full(4, 3.0), np.ones(6)]
@@ -51,7 +52,8 @@ class OnlineModel:
         first, second = self._smoothed
         first += blend * (np.column_stack([self._terms(q, v, acceleration), torque]) - first)
         second += blend * (first - second)
-        terms, target = second[:, :-1], second[:, -1]
+        terms = second[:, :-1]
+        target = second[:, -1]
         self._covariance += _DRIFT * step * self._doubt
         shared = self._covariance @ terms.T
         noise = np.diag((_NOISE * self._scale) ** 2) / blend

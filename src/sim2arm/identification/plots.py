@@ -6,24 +6,27 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 
+from sim2arm.identification.fit.prediction import WINDOW, Model, Windows
 from sim2arm.identification.identify import Prediction
-from sim2arm.identification.prediction import WINDOW, Model, Windows
 
 _SHOWN = 10.0  # s
 _SAMPLES = 26  # a window
-_MEASURED, _PREDICTED = "#9aa4b1", "#1f5fbf"
+_MEASURED = "#9aa4b1"
+_PREDICTED = "#1f5fbf"
 
 
 def motion_plot(prediction: Prediction) -> str:
     """A data URL: both joints' angles and errors, in the log's liveliest stretch of _SHOWN s."""
-    log, model = prediction.log, prediction.model
+    log = prediction.log
+    model = prediction.model
     windows = Windows.of([log]).cut(WINDOW)
     count = min(round(_SHOWN / WINDOW), len(windows.spans))
     speed = abs(windows.starts[:, 2:]).sum(axis=1)
     first = int(np.convolve(speed, np.ones(count), "valid").argmax())
     windows = windows.having(windows.spans[first : first + count])
     rows = windows.sample_rows(_SAMPLES)
-    time, measured = log.time[rows], log.position[rows]
+    time = log.time[rows]
+    measured = log.position[rows]
     predicted = _near(measured, windows, model, rows)
 
     figure = Figure(figsize=(10, 3.9), layout="constrained")

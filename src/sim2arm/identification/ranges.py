@@ -8,17 +8,19 @@ import numpy as np
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.writing import rounded
-from sim2arm.identification.fitting import Fit
-from sim2arm.identification.log import Log
-from sim2arm.identification.prediction import Model
-from sim2arm.identification.shift import uniform
-from sim2arm.identification.uncertainty import Quantity, unexplained_change
-from sim2arm.identification.zeros import zero_spread
+from sim2arm.identification.fit.fitting import Fit
+from sim2arm.identification.fit.prediction import Model
+from sim2arm.identification.fit.uncertainty import Quantity, unexplained_change
+from sim2arm.identification.fit.zeros import zero_spread
+from sim2arm.identification.logs.log import Log
+from sim2arm.initialization.shift import uniform
 
 _DEVIATIONS = 3.0
 _UNEXPLAINED = 0.5  # of the change that alone would cause the remaining error: several share it
 # The least half-widths: no log shows how the arm changes as it warms up and wears.
-_MASS_FLOOR, _GAIN_FLOOR, _FRICTION_FLOOR = 0.04, 0.02, 0.1
+_MASS_FLOOR = 0.04
+_GAIN_FLOOR = 0.02
+_FRICTION_FLOOR = 0.1
 _DELAY_FLOOR = (0.1, 0.35)  # periods below and above: a policy's node adds its own latency
 _MAX_MASS_CHANGE = 0.6
 _SPRING_FLOORS = {"compliance": 0.25, "compliance_damping": 0.8}  # of their logarithms
@@ -93,7 +95,8 @@ def range_ends(experiment: Experiment) -> Model:
 
 def _spring_ranges(fit: Fit, found: dict[tuple[str, int | None], Quantity]) -> dict[str, Any]:
     """The compliant joints' ranges, as factors around the fitted values; none for a rigid arm."""
-    springs, ranges = fit.solver.unknowns.springs, {}
+    springs = fit.solver.unknowns.springs
+    ranges = {}
     for name, floor in _SPRING_FLOORS.items() if springs else ():
         change = np.zeros(2)
         for joint in springs:

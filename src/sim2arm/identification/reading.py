@@ -13,14 +13,15 @@ import numpy as np
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
 from sim2arm.files import OFFSET_COLUMNS, RECORDING
-from sim2arm.identification.columns import LogFormat
-from sim2arm.identification.log import MAX_ROWS, Log, Table, tidy
-from sim2arm.identification.log_header import find_layout
+from sim2arm.identification.logs.columns import LogFormat
+from sim2arm.identification.logs.header import find_layout
+from sim2arm.identification.logs.log import MAX_ROWS, Log, Table, tidy
 
 
 def read_logs(sources: Iterable[str], arm: Arm, form: LogFormat | None = None) -> list[Log]:
     """`read_log` for each, within MAX_ROWS in all."""
-    logs, rows = [], 0
+    logs = []
+    rows = 0
     for source in sources:
         logs.append(read_log(source, arm, form))
         if (rows := rows + len(logs[-1].time)) > MAX_ROWS:
@@ -30,7 +31,8 @@ def read_logs(sources: Iterable[str], arm: Arm, form: LogFormat | None = None) -
 
 def read_log(source: str | PathLike[str], arm: Arm, form: LogFormat | None = None) -> Log:
     """Read a CSV file, a ROS 2 bag's folder or file, or the folder that `record` wrote."""
-    path, form = Path(source), form or LogFormat()
+    path = Path(source)
+    form = form or LogFormat()
     if (path / RECORDING).is_file():
         path /= RECORDING
     if not (path.is_file() or path.is_dir()):
@@ -46,11 +48,11 @@ def read_log(source: str | PathLike[str], arm: Arm, form: LogFormat | None = Non
 def _read_table(path: Path, arm: Arm, form: LogFormat) -> Table:
     """Each reader's library is slow to import, so it comes only once it is needed."""
     if path.is_dir() or path.suffix.lower() in (".mcap", ".db3"):
-        from sim2arm.identification.log_bag import read_bag
+        from sim2arm.identification.logs.bag import read_bag
 
         return read_bag(path, arm.joint_names, form)
     layout = find_layout(path, arm.joint_names, form)
-    from sim2arm.identification.log_csv import read_csv
+    from sim2arm.identification.logs.csv_file import read_csv
 
     return replace(read_csv(path, layout), offset=_recorded_offset(path))
 
@@ -70,7 +72,8 @@ def _as_joint_angles(table: Table, form: LogFormat) -> Table:
     """Apply what the user has said of logs that state no offset."""
     if table.offset is not None or form.wiring is None:
         return table
-    offset, values = np.array(form.wiring.offset), table.values
+    offset = np.array(form.wiring.offset)
+    values = table.values
     if form.from_driver:
         values = values * np.r_[1, np.tile(form.wiring.sign, 3)]
         values[:, 1:3] += offset

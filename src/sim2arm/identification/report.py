@@ -11,14 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sim2arm.experiment.writing import experiment_text
 from sim2arm.file_names import EXPERIMENT_FILE, FIT_PAGE, FIT_REPORT, URDF_FILE
 from sim2arm.files import write_atomically
-from sim2arm.identification.compliance import compliant_joints
+from sim2arm.identification.fit.flex.compliance import compliant_joints
+from sim2arm.identification.fit.prediction import WINDOW
+from sim2arm.identification.fit.uncertainty import confounded
+from sim2arm.identification.fit.unknowns import Unknown
+from sim2arm.identification.fit.zeros import zero_notes
 from sim2arm.identification.identify import Identification, Prediction
 from sim2arm.identification.plots import motion_plot
-from sim2arm.identification.prediction import WINDOW
 from sim2arm.identification.ranges import range_ends
-from sim2arm.identification.uncertainty import confounded
-from sim2arm.identification.unknowns import Unknown
-from sim2arm.identification.zeros import zero_notes
 
 FORMAT_VERSION = 1
 _MAX_PLOTS = 8
@@ -49,7 +49,8 @@ def write_identification(result: Identification, out: Path) -> None:
 
 def describe(result: Identification) -> dict[str, Any]:
     """The content of fit.json."""
-    names, experiment = result.fit.model.arm.joint_names, result.experiment
+    names = result.fit.model.arm.joint_names
+    experiment = result.experiment
     corners = range_ends(experiment) if experiment else None
 
     def label(unknown: Unknown) -> dict[str, str | None]:

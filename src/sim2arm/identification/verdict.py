@@ -5,28 +5,33 @@ import math
 import numpy as np
 
 from sim2arm.experiment import Experiment
-from sim2arm.identification.compliance import compliant_joints
-from sim2arm.identification.fitting import Fit
-from sim2arm.identification.log import Log
-from sim2arm.identification.prediction import Windows, bounded
-from sim2arm.identification.uncertainty import Quantity
-from sim2arm.identification.zeros import zero_spread
+from sim2arm.identification.fit.fitting import Fit
+from sim2arm.identification.fit.flex.compliance import compliant_joints
+from sim2arm.identification.fit.prediction import Windows, bounded
+from sim2arm.identification.fit.uncertainty import Quantity
+from sim2arm.identification.fit.zeros import zero_spread
+from sim2arm.identification.logs.log import Log
 
 Found = dict[tuple[str, int | None], Quantity]
 _MAX_UNEXPLAINED = 0.7  # of the motion; backlash can leave a half, and unrelated torque nearly all
 _MAX_MISPREDICTED = 0.6  # of the error of assuming that the joints keep their speeds
 _MAX_DOUBT = 0.15  # an inertia's standard error, as a share of it
-_SUSPECT_SCALE, _WRONG_SCALE = 2.0, 4.0
-_SUSPECT_BALANCE, _WRONG_BALANCE = 1.4, 2.0
-_HELD_WEIGHT, _HELD_UNEXPLAINED = 0.35, 0.1  # a counterweight fits well; a hidden torque does not
+_SUSPECT_SCALE = 2.0
+_WRONG_SCALE = 4.0
+_SUSPECT_BALANCE = 1.4
+_WRONG_BALANCE = 2.0
+_HELD_WEIGHT = 0.35  # a counterweight fits well; a hidden torque does not
+_HELD_UNEXPLAINED = 0.1
 _FLEX_MISFIT = 2.0  # times the encoders' noise
-_PLAY_MISFIT, _LEAST_PLAY = 10.0, 0.003  # the same, and in rad
+_PLAY_MISFIT = 10.0  # the same
+_LEAST_PLAY = 0.003  # rad
 _MAX_TWIST = 0.08  # rad
 
 
 def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
     """Why the fit must not be trained on; empty if it may."""
-    names, reasons = fit.model.arm.joint_names, []
+    names = fit.model.arm.joint_names
+    reasons = []
     left = unexplained_motion(fit)
     if left > _MAX_UNEXPLAINED:
         return [
@@ -67,7 +72,9 @@ def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
 
 def warnings(fit: Fit, found: Found, given: Experiment) -> list[str]:
     """What may be wrong although the model predicts well."""
-    notes, model, urdf = [], fit.model, fit.solver.unknowns.arm
+    notes = []
+    model = fit.model
+    urdf = fit.solver.unknowns.arm
     springs = fit.solver.unknowns.springs
     misfit = np.sqrt(fit.solver.variance)
     if springs and (misfit > _FLEX_MISFIT * fit.noise[:2]).any():
@@ -151,8 +158,10 @@ def unexplained_motion(fit: Fit) -> float:
 def _mispredicted(fit: Fit, log: Log) -> float:
     """The median window's error over that of coasting, among the windows with most going on."""
     windows = Windows.of([log]).cut(fit.horizon)
-    rows, starts = windows.sample_rows(10), windows.starts
-    logged, times = windows.state[rows, :2], windows.drive[rows, 0]
+    rows = windows.sample_rows(10)
+    starts = windows.starts
+    logged = windows.state[rows, :2]
+    times = windows.drive[rows, 0]
     coasting = starts[:, None, :2] + starts[:, None, 2:] * (times - times[:, :1])[..., None]
     naive, error = (
         np.sqrt(np.mean(bounded(each - logged) ** 2, axis=(1, 2)))

@@ -36,7 +36,9 @@ class Agent(ABC):
     ) -> None:
         self.penalty = penalty
         self.updates = 0
-        self.shapes, self.settings, self.generator = shapes, settings, generator
+        self.shapes = shapes
+        self.settings = settings
+        self.generator = generator
         self.device = generator.device
         self.actor = Actor(shapes, settings, generator, self.outputs_per_action * shapes.action)
         self.critic = TwinCritic(shapes, settings, generator)

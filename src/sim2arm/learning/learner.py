@@ -55,7 +55,8 @@ class Learner:
 
     def run_round(self) -> None:
         """Collect, then update `round_updates` times, or until the budget is spent."""
-        settings, agent = self.settings, self.agent
+        settings = self.settings
+        agent = self.agent
         if not len(self.replay):
             self._fill()
         segment = self.collector.collect(agent.behave, settings.round_steps)
@@ -71,7 +72,8 @@ class Learner:
                 agent.update(batch, train_actor=self.updates >= self.frozen_until)
 
     def _fill(self) -> None:
-        settings, shape = self.settings, (self.collector.env.num_envs, self.agent.shapes.action)
+        settings = self.settings
+        shape = (self.collector.env.num_envs, self.agent.shapes.action)
         if settings.random_steps and not self.updates:
             steps = -(-settings.random_steps // shape[0])
             self.replay.add(

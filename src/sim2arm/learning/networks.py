@@ -100,7 +100,8 @@ class Actor:
 
     def __call__(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and what `embed` gives."""
-        state, embedding = observation[:, : self.shapes.state], self.embed(observation)
+        state = observation[:, : self.shapes.state]
+        embedding = self.embed(observation)
         output = self.head(torch.cat([state, embedding], dim=1) if self.encoder else state)
         return output if self._bypass is None else output.addmm_(state, self._bypass), embedding
 

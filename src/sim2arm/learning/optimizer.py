@@ -7,7 +7,9 @@ gradient does.
 import torch
 from torch import Tensor
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+_BETA1 = 0.9
+_BETA2 = 0.999
+_EPSILON = 1e-8
 
 
 def gather(parameters: list[Tensor]) -> Tensor:
@@ -28,7 +30,8 @@ class Adam:
         self.parameters = [parameter.requires_grad_() for parameter in parameters]
         self.rate = rate
         self.gradient = torch.zeros_like(self.vector)
-        self._mean, self._square = torch.zeros_like(self.vector), torch.zeros_like(self.vector)
+        self._mean = torch.zeros_like(self.vector)
+        self._square = torch.zeros_like(self.vector)
         self._steps = torch.zeros((), dtype=torch.int64)
 
     def minimize(self, loss: Tensor) -> None:

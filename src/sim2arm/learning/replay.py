@@ -42,7 +42,8 @@ class Replay:
         observation = shapes.state + shapes.history
         self._widths = [observation, shapes.context, shapes.action, 1, 1, observation, 1]
         self._rows = torch.empty(capacity, sum(self._widths), device=device)
-        self._gamma, self._return_steps = gamma, return_steps
+        self._gamma = gamma
+        self._return_steps = return_steps
         self._added = 0
 
     def __len__(self) -> int:
@@ -51,8 +52,10 @@ class Replay:
     def add(self, segment: Segment) -> None:
         """Store each valid step, with the rewards that follow it within its episode and goal."""
         step, environment = np.nonzero(segment.valid)
-        reward, discount = np.zeros(len(step), np.float32), np.ones(len(step), np.float32)
-        end, going = step.copy(), np.ones(len(step), bool)
+        reward = np.zeros(len(step), np.float32)
+        discount = np.ones(len(step), np.float32)
+        end = step.copy()
+        going = np.ones(len(step), bool)
         for _ in range(self._return_steps):
             at = np.minimum(end, len(segment.valid) - 1), environment
             going &= (end < len(segment.valid)) & segment.valid[at]

@@ -60,7 +60,8 @@ class Sac(Agent):
     def _sample(self, output: Tensor) -> tuple[Tensor, Tensor]:
         """Actions for the actor's outputs, and their log densities (batch,)."""
         mean, log_std = output.chunk(2, dim=1)
-        log_std, noise = log_std.clamp(*_LOG_STD_RANGE), self.normal(mean)
+        log_std = log_std.clamp(*_LOG_STD_RANGE)
+        noise = self.normal(mean)
         action = torch.tanh(mean + log_std.exp() * noise)
         gaussian = -0.5 * noise.square() - log_std - 0.5 * math.log(2 * math.pi)
         return action, (gaussian - torch.log(1 - action.square() + 1e-6)).sum(dim=1)

@@ -34,7 +34,8 @@ from sim2arm.randomization.domain import Domain
 from sim2arm.randomization.samplers import AdrSampler, BalancedSampler, UniformSampler
 
 # ADR widens and narrows a range by the share of an episode that the tip spends on its goal.
-_ADR_WIDEN, _ADR_NARROW = 0.1, 0.02
+_ADR_WIDEN = 0.1
+_ADR_NARROW = 0.02
 
 
 class Training:
@@ -43,8 +44,11 @@ class Training:
     def __init__(
         self, experiment: Experiment, out: Path, checkpoint: Checkpoint | None = None
     ) -> None:
-        self.experiment, self.out, self.settings = experiment, out, experiment.train
-        settings, task = self.settings, experiment.reach
+        self.experiment = experiment
+        self.out = out
+        self.settings = experiment.train
+        settings = self.settings
+        task = experiment.reach
         domain_name: DomainName = "nominal" if settings.method == "none" else "training"
         env = ReachVectorEnv(settings.environments, experiment, domain_name, roaming=True)
         self.batch = env.batch
@@ -120,7 +124,8 @@ class Training:
     def _learn(
         self, until_gate: bool, on_progress: Callable[[int, Validation | None], None], stop: Event
     ) -> Validation:
-        learner, settings = self.learner, self.settings
+        learner = self.learner
+        settings = self.settings
         if self._resumed_best and self._best is None and (self.out / POLICY_FILE).exists():
             saved = load_policy(self.out / POLICY_FILE)
             check_runs_in(saved, self.experiment, str(saved.path))
@@ -143,7 +148,8 @@ class Training:
 
     def _review(self) -> Validation:
         """Validate the actor, keep it if it is the best yet, log, and checkpoint."""
-        learner, policy = self.learner, self.policy()
+        learner = self.learner
+        policy = self.policy()
         arrays = {name: tensor.numpy(force=True) for name, tensor in self.state().items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise RunError(

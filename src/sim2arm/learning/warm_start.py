@@ -16,7 +16,8 @@ _LINEAR_ABOVE = 0.05  # the loss is linear for larger errors, so the fine hold g
 
 def warm_start(learner: Learner, batch: ReachBatch, updates: int) -> None:
     """Fit the learner's actor in `updates` steps."""
-    agent, random = learner.agent, learner.random
+    agent = learner.agent
+    random = learner.random
     seen: list[np.ndarray] = []
     labels: list[np.ndarray] = []
 

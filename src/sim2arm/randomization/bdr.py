@@ -12,7 +12,8 @@ from sim2arm.settings import AnyCase, Fraction, Settings
 
 _RIDGE = 1e-4  # of the mean variance, so that a singular covariance has an inverse
 _HEATING = 1.25
-_EPISODE_SLOTS, _EPISODE_RATE = 65_536, 0.1  # of the running mean of each episode's vectors
+_EPISODE_SLOTS = 65_536  # each holds the running mean of one episode's vectors
+_EPISODE_RATE = 0.1  # of that mean
 
 
 class BdrSettings(Settings):
@@ -38,16 +39,19 @@ class Balancer:
 
     def __init__(self, settings: BdrSettings, size: int) -> None:
         self.settings = settings
-        self.mean, self.covariance = np.zeros(size), np.zeros((size, size))
+        self.mean = np.zeros(size)
+        self.covariance = np.zeros((size, size))
         self.effective_share = 1.0  # of the last softmax: 1 if even, 1 / batch at worst
         self._batches = np.zeros((), int)
         self._identity = np.eye(size)
         slots = _EPISODE_SLOTS if settings.rarity == "episode" else 0
-        self._episodes, self._episode_means = np.full(slots, -1), np.zeros((slots, size))
+        self._episodes = np.full(slots, -1)
+        self._episode_means = np.zeros((slots, size))
 
     def weights(self, context: np.ndarray, episode: np.ndarray | None = None) -> np.ndarray:
         """Take in vectors (batch, size) and their episodes' numbers; return weights (batch,)."""
-        context, beta = context.astype(float), self.settings.beta
+        context = context.astype(float)
+        beta = self.settings.beta
         if self.settings.rarity == "episode" and episode is not None:
             context = self._episode_mean(context, episode.astype(int))
         self._track(context)
@@ -70,7 +74,8 @@ class Balancer:
         slot = episode % _EPISODE_SLOTS
         rate = np.where(self._episodes[slot] == episode, _EPISODE_RATE, 1.0)[:, None]
         means = self._episode_means[slot] + rate * (context - self._episode_means[slot])
-        self._episodes[slot], self._episode_means[slot] = episode, means
+        self._episodes[slot] = episode
+        self._episode_means[slot] = means
         return means
 
     def _track(self, context: np.ndarray) -> None:

@@ -34,10 +34,12 @@ class Domain:
         for name, distribution in distributions.items():
             self._check(name, distribution, section)
         ends = self.quantile(np.repeat([[0.0], [1.0]], PARAMETER_COUNT, axis=1))
-        self.low, self.high = arm.nominal.copy(), arm.nominal.copy()
+        self.low = arm.nominal.copy()
+        self.high = arm.nominal.copy()
         for name in distributions:
             PARAMETERS[name].check(ends[name], f"{section}.{name}")
-            self.low[name], self.high[name] = ends[name].min(axis=0), ends[name].max(axis=0)
+            self.low[name] = ends[name].min(axis=0)
+            self.high[name] = ends[name].max(axis=0)
         self.dimensions = dimensions(self.low, self.high)
         self.varied = (flatten(self.low) < flatten(self.high))[0, : self.dimensions]
         self.max_delay = longest_delay(self.high)

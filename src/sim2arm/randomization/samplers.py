@@ -20,7 +20,8 @@ class UniformSampler:
     """
 
     def __init__(self, dimensions: int, corner_share: float = 0.0) -> None:
-        self.dimensions, self._corner_share = dimensions, corner_share
+        self.dimensions = dimensions
+        self._corner_share = corner_share
 
     def draw(self, random: np.random.Generator, rows: np.ndarray) -> np.ndarray:
         """Levels (len(rows), dimensions) for the episodes that start in the environments `rows`."""
@@ -61,7 +62,8 @@ class TurnSampler(UniformSampler):
 
     def __init__(self, levels: np.ndarray) -> None:
         super().__init__(levels.shape[1])
-        self._levels, self._drawn = levels, 0
+        self._levels = levels
+        self._drawn = 0
 
     def draw(self, random: np.random.Generator, rows: np.ndarray) -> np.ndarray:
         self._drawn += len(rows)
@@ -87,10 +89,15 @@ class AdrSampler(UniformSampler):
         step: float = 0.1,
     ) -> None:
         super().__init__(len(start))
-        self._start, self._varied = start, np.flatnonzero(varied)
-        self._narrow, self._widen, self._buffer, self._step = narrow, widen, buffer, step
+        self._start = start
+        self._varied = np.flatnonzero(varied)
+        self._narrow = narrow
+        self._widen = widen
+        self._buffer = buffer
+        self._step = step
         self.ends = np.array([start, start])  # lower, upper
-        self._totals, self._counts = np.zeros(self.ends.size), np.zeros(self.ends.size)
+        self._totals = np.zeros(self.ends.size)
+        self._counts = np.zeros(self.ends.size)
         self._pinned = np.full(environments, -1)  # an index into the flattened ends
 
     @property
@@ -102,10 +109,8 @@ class AdrSampler(UniformSampler):
         levels = random.uniform(self.ends[0], self.ends[1], (len(rows), self.dimensions))
         if len(self._varied):
             pin = np.flatnonzero(random.random(len(rows)) < 0.5)
-            side, dimension = (
-                random.integers(2, size=len(pin)),
-                random.choice(self._varied, len(pin)),
-            )
+            side = random.integers(2, size=len(pin))
+            dimension = random.choice(self._varied, len(pin))
             levels[pin, dimension] = self.ends[side, dimension]
             self._pinned[rows] = -1
             self._pinned[rows[pin]] = side * self.dimensions + dimension

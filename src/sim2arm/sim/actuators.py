@@ -28,7 +28,8 @@ def _through_backlash(
         motor.slack = math.copysign(half_gap, motor.torque)
     if abs(motor.slack) < half_gap:
         return 0.0
-    motor.slack, motor.slack_speed = math.copysign(half_gap, motor.slack), 0.0
+    motor.slack = math.copysign(half_gap, motor.slack)
+    motor.slack_speed = 0.0
     return motor.torque if motor.torque * motor.slack > 0.0 else 0.0
 
 
@@ -52,7 +53,8 @@ def actuate(
     for arm in range(count):
         if not math.isfinite(command[arm, 0] + command[arm, 1]):
             return False
-    mask, step = commands.shape[1] - 1, period / substeps
+    mask = commands.shape[1] - 1
+    step = period / substeps
     for arm in range(count):
         values = parameters[arm]
         periods = int(values.delay / period)
@@ -65,7 +67,8 @@ def actuate(
             )
             newer = values.motor_gain[joint] * commands[arm, (tick - periods) & mask, joint]
             older = values.motor_gain[joint] * commands[arm, (tick - periods - 1) & mask, joint]
-            lag, half_gap = values.motor_lag[joint], values.backlash[joint] / 2.0
+            lag = values.motor_lag[joint]
+            half_gap = values.backlash[joint] / 2.0
             kept = math.exp(-step / lag) if lag > 0.0 else 0.0
             disturbance = values.process_noise[joint] * normal(bits, joint)
             if half_gap == 0.0:

@@ -18,7 +18,8 @@ REFUSED: Color = (0.55, 0.55, 0.55, 1.0)
 CARGO: Color = (0.55, 0.3, 0.8, 1.0)
 MARK_RADIUS = 0.04  # of the reach
 _LINK_COLORS = ("0.45 0.47 0.5 1", "0.16 0.44 0.71 1", "0.93 0.52 0.13 1")  # by the joints before
-_ROD_RADIUS, _TIP_RADIUS = 0.025, 0.03  # of the reach
+_ROD_RADIUS = 0.025  # of the reach
+_TIP_RADIUS = 0.03  # of the reach
 _TIP = "sim2arm_tip"
 _PITCHES = (0.15, 1.25)  # rad: never quite square on, so that the links look solid
 
@@ -62,13 +63,15 @@ def visible_urdf(arm: Arm) -> Element:
 
     An experiment keeps no meshes, so a moving body that has no other shape becomes a rod.
     """
-    robot, source = parse_urdf(arm.urdf), ElementTree.fromstring(arm.urdf)
+    robot = parse_urdf(arm.urdf)
+    source = ElementTree.fromstring(arm.urdf)
     colors = {
         material.get("name"): color.get("rgba")
         for material in source.iter("material")
         for color in material.iterfind("color")
     }
-    tree, links = Element("robot", name="arm"), {}
+    tree = Element("robot", name="arm")
+    links = {}
     for element in source.iterfind("link"):
         name = element.attrib["name"]
         links[name] = SubElement(tree, "link", name=name)

@@ -104,21 +104,30 @@ def _integrate(
 ) -> None:
     """numba compiles the rigid case, with None for `transmissions`, without their branch."""
     substeps, count, _ = torque.shape
-    lower1, lower2, upper1, upper2 = bounds[0, 0], bounds[0, 1], bounds[1, 0], bounds[1, 1]
+    lower1 = bounds[0, 0]
+    lower2 = bounds[0, 1]
+    upper1 = bounds[1, 0]
+    upper2 = bounds[1, 1]
     trig = np.empty((_BLOCK, 4))
     for first in range(0, count, _BLOCK):
         size = min(_BLOCK, count - first)
         for k in range(size):
-            q1, q2 = path[0, first + k, 0], path[0, first + k, 1]
-            trig[k, 0], trig[k, 1] = np.sin(q1), np.cos(q1)
-            trig[k, 2], trig[k, 3] = np.sin(q2), np.cos(q2)
+            q1 = path[0, first + k, 0]
+            q2 = path[0, first + k, 1]
+            trig[k, 0] = np.sin(q1)
+            trig[k, 1] = np.cos(q1)
+            trig[k, 2] = np.sin(q2)
+            trig[k, 3] = np.cos(q2)
         for substep in range(substeps):
             for k in range(size):
                 arm = first + k
                 values = parameters[arm]
-                q1, q2 = path[substep, arm, 0], path[substep, arm, 1]
-                v1, v2 = path[substep, arm, 2], path[substep, arm, 3]
-                motor1, motor2 = torque[substep, arm, 0], torque[substep, arm, 1]
+                q1 = path[substep, arm, 0]
+                q2 = path[substep, arm, 1]
+                v1 = path[substep, arm, 2]
+                v2 = path[substep, arm, 3]
+                motor1 = torque[substep, arm, 0]
+                motor2 = torque[substep, arm, 1]
                 if transmissions is not None:
                     motor1 = transmit(transmissions[arm, 0], motor1, q1, v1, step)
                     motor2 = transmit(transmissions[arm, 1], motor2, q2, v2, step)
@@ -141,5 +150,7 @@ def _integrate(
                 next2 = _between(q2 + step * v2, lower2, upper2)
                 trig[k, 0], trig[k, 1] = _turn(trig[k, 0], trig[k, 1], next1 - q1)
                 trig[k, 2], trig[k, 3] = _turn(trig[k, 2], trig[k, 3], next2 - q2)
-                path[substep + 1, arm, 0], path[substep + 1, arm, 1] = next1, next2
-                path[substep + 1, arm, 2], path[substep + 1, arm, 3] = v1, v2
+                path[substep + 1, arm, 0] = next1
+                path[substep + 1, arm, 1] = next2
+                path[substep + 1, arm, 2] = v1
+                path[substep + 1, arm, 3] = v2

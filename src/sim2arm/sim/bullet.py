@@ -58,7 +58,8 @@ class BulletSimulator(Simulator):
     def _load_payload(self, rows: np.ndarray) -> None:
         # The forward dynamics do follow a new mass, and a point mass has no inertia to go stale.
         for row in rows:
-            body, mass = self._bodies[row], self.parameters["payload"][row]
+            body = self._bodies[row]
+            mass = self.parameters["payload"][row]
             pybullet.changeDynamics(
                 body.id,
                 body.tip,
@@ -86,7 +87,8 @@ class BulletSimulator(Simulator):
 
     def _add(self, path: Path, row: int) -> _Body:
         client = {"physicsClientId": self.client}
-        values, state = self._rigid[row], self.state[row]
+        values = self._rigid[row]
+        state = self.state[row]
         path.write_bytes(self._editor.edited(values))
         flags = pybullet.URDF_USE_INERTIA_FROM_FILE
         body = pybullet.loadURDF(
@@ -101,7 +103,8 @@ class BulletSimulator(Simulator):
         )
         joints = [index[name] for name in self.arm.joint_names]
         for k, joint in enumerate(joints):
-            position, velocity = state[k], state[2 + k]
+            position = state[k]
+            velocity = state[2 + k]
             pybullet.resetJointState(body, joint, position, velocity, **client)
             self._set_friction(body, joint, values["friction"][k])
             if ROTORS[k] in index:
@@ -131,11 +134,14 @@ class BulletSimulator(Simulator):
         )
 
     def _integrate(self) -> None:
-        client, states, path = self.client, self._path[0].tolist(), []
+        client = self.client
+        states = self._path[0].tolist()
+        path = []
         step = self.period / self.substeps
         for substep, torques in enumerate(self._torque.tolist()):
             if self._has_flex:
-                passed, rotor_states = self._torque[substep], self._rotor_path[substep + 1]
+                passed = self._torque[substep]
+                rotor_states = self._rotor_path[substep + 1]
                 transmit_all(self.transmissions, passed, np.array(states), step, rotor_states)
                 torques = passed.tolist()
             # A torque lasts for one physics step, so it is sent before each.

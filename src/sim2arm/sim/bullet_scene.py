@@ -21,12 +21,14 @@ from sim2arm.sim.bullet_library import pybullet
 from sim2arm.sim.display import require_display
 
 IMAGE_SIZE = 480  # pixels a side
-_VIEW_ANGLE, _MARGIN = 20.0, 1.1  # degrees; times the reach
+_VIEW_ANGLE = 20.0  # degrees
+_MARGIN = 1.1  # times the reach
 _WINDOW_DISTANCE = 1.25  # reaches: the window's view angle is fixed at 90 degrees
 _WINDOW = "--width=800 --height=800 " + " ".join(
     f"--background_color_{color}=1" for color in ("red", "green", "blue")
 )
-_BUTTON_EVENT, _LEFT = 2, 0
+_BUTTON_EVENT = 2
+_LEFT = 0
 _DRAG = 4.0  # pixels between press and release that make a drag of a click
 
 
@@ -34,7 +36,8 @@ class Scene:
     """One arm, with the URDF's link lengths. With `window`, it is on the screen."""
 
     def __init__(self, arm: Arm, window: bool = False) -> None:
-        self._arm, self._view = arm, viewpoint(arm)
+        self._arm = arm
+        self._view = viewpoint(arm)
         if window:
             require_display("PyBullet's window")
             self._client = pybullet.connect(pybullet.GUI, options=_WINDOW)

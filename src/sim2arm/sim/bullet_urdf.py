@@ -37,7 +37,8 @@ class UrdfEditor:
 
     def edited(self, values: np.ndarray) -> bytes:
         """The URDF for one record of parameters."""
-        arm, links = self._arm, self._robot.links
+        arm = self._arm
+        links = self._robot.links
         tree = ElementTree.fromstring(self._urdf)
         elements = {(element.tag, element.get("name")): element for element in tree}
         bases = [links[joint.child] for joint in self._robot.joints]
@@ -85,7 +86,8 @@ class UrdfEditor:
         along: np.ndarray,
     ) -> None:
         """Set the inertials of the links that joint `index` moves as one body."""
-        nominal, joint = self._arm.nominal, self._robot.joints[index]
+        nominal = self._arm.nominal
+        joint = self._robot.joints[index]
         links = [link for link in self._robot.links.values() if link.moved_by[-1:] == (joint.name,)]
         center = np.average(
             [link.center_of_mass for link in links], axis=0, weights=[link.mass for link in links]

@@ -32,8 +32,8 @@ def as_records(fields: NamedTuple) -> np.ndarray:
 def _sources() -> list[Path]:
     sources = [Path(function.__code__.co_filename) for function in _SHARED_ELSEWHERE]
     sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).rglob("*.py")]
-    sources += (_PACKAGE / "identification").glob("kernels.py")
-    sources += [_PACKAGE / "hardware" / name for name in ("forecast.py", "brake.py")]
+    sources += (_PACKAGE / "identification/fit").glob("kernels.py")
+    sources += [_PACKAGE / "hardware/safety" / name for name in ("forecast.py", "brake.py")]
     return sources
 
 

@@ -22,16 +22,19 @@ def sense(
 
     `samples` (count, depth, 4) is a ring, of a power-of-two depth, that `tick` indexes.
     """
-    substeps, mask = len(path) - 1, samples.shape[1] - 1
+    substeps = len(path) - 1
+    mask = samples.shape[1] - 1
     for arm in rows:
         values = parameters[arm]
         periods = int(values.sensor_delay / period)
         instant = (1.0 + periods - values.sensor_delay / period) * substeps
         before = min(int(instant), substeps - 1)
         for channel in range(4):
-            early, late = path[before, arm, channel], path[before + 1, arm, channel]
+            early = path[before, arm, channel]
+            late = path[before + 1, arm, channel]
             samples[arm, tick & mask, channel] = early + (late - early) * (instant - before)
-        bits, slot = next_bits(streams, arm), (tick - periods) & mask
+        bits = next_bits(streams, arm)
+        slot = (tick - periods) & mask
         for joint in range(2):
             samples[arm, tick & mask, joint] += motors[arm, joint].slack
             position = samples[arm, slot, joint] + values.encoder_offset[joint]

@@ -34,7 +34,10 @@ class Simulator(ABC):
     def __init__(
         self, arm: Arm, period: float, substeps: int, count: int = 1, max_delay: float = MAX_DELAY
     ) -> None:
-        self.arm, self.period, self.substeps, self.count = arm, period, substeps, count
+        self.arm = arm
+        self.period = period
+        self.substeps = substeps
+        self.count = count
         self.max_delay = max_delay
         self.parameters = arm.nominal_batch(count)
         self.measured = np.zeros((count, 4))
@@ -75,14 +78,16 @@ class Simulator(ABC):
         """
         rows = self._all if rows is None else rows
         state = np.empty((len(rows), 4))
-        state[:, :2], state[:, 2:] = position, velocity
+        state[:, :2] = position
+        state[:, 2:] = velocity
         if not np.isfinite(state).all():
             raise InputError("the start position and velocity must be finite")
         self._store(parameters, rows, gripping)
         self._path[:, rows] = state
         self._load(rows)
         drawn = self._rigid[rows]
-        gain, limit = drawn["motor_gain"], self.arm.torque_limit
+        gain = drawn["motor_gain"]
+        limit = self.arm.torque_limit
         holding = holding_torque(rigid_body(self.arm, drawn), state[:, :2])
         command = np.clip(holding / np.maximum(gain, 1e-9), -limit, limit)
         motors = np.zeros((len(rows), 2), MOTOR_DTYPE)
@@ -92,8 +97,10 @@ class Simulator(ABC):
             self._wind_up(rows, motors["torque"], self.compliant[rows])
             state = self._at_encoders()[-1, rows]
         state[:, :2] += motors["slack"]
-        self._motors[rows], self._streams[rows] = motors, seeds
-        self._commands[rows], self._samples[rows] = command[:, None], state[:, None]
+        self._motors[rows] = motors
+        self._streams[rows] = seeds
+        self._commands[rows] = command[:, None]
+        self._samples[rows] = state[:, None]
         self.limit_reached[rows] = False
         self._sense(rows)
         return self.measured
@@ -183,7 +190,8 @@ class Simulator(ABC):
 
     def _store(self, parameters: np.ndarray, rows: np.ndarray, gripping: ArrayLike) -> None:
         self.compliant[rows] = self.check(parameters)
-        self.gripping[rows], self._payload[rows] = gripping, parameters["payload"]
+        self.gripping[rows] = gripping
+        self._payload[rows] = parameters["payload"]
         self.parameters[rows] = parameters
         self.parameters["payload"][rows] *= self.gripping[rows]
         self._has_flex = bool(self.compliant.any())
@@ -197,7 +205,8 @@ class Simulator(ABC):
 
     def _wind_up(self, rows: np.ndarray, torque: np.ndarray, joints: np.ndarray) -> None:
         """Move the rotors `joints` (n, 2) with their links, twisted to pass `torque` (n, 2)."""
-        rotors, links = self.transmissions[rows], self.state[rows]
+        rotors = self.transmissions[rows]
+        links = self.state[rows]
         lead = torque * self.parameters["compliance"][rows] + np.sign(torque) * rotors["half_gap"]
         rotors["angle"][joints] = (links[:, :2] + lead)[joints]
         rotors["speed"][joints] = links[:, 2:][joints]

@@ -71,7 +71,8 @@ def transmit_all(
     """`transmit` for a batch: `torque` (count, 2) becomes what the links at `state` get."""
     for arm in range(len(torque)):
         for joint in range(2):
-            angle, speed = state[arm, joint], state[arm, 2 + joint]
+            angle = state[arm, joint]
+            speed = state[arm, 2 + joint]
             rotor = transmissions[arm, joint]
             torque[arm, joint] = transmit(rotor, torque[arm, joint], angle, speed, step)
         note_rotors(transmissions, rotor_states, arm)

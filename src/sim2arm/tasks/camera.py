@@ -15,7 +15,8 @@ def sight(arm: Arm, parameters: np.ndarray, points: np.ndarray) -> np.ndarray:
     A point is turned about the first joint's axis, and then shifted in the arm's plane.
     """
     x, y, _ = arm.to_plane(points).T
-    sin, shrink = np.sin(parameters["camera_rotation"]), np.cos(parameters["camera_rotation"]) - 1
+    sin = np.sin(parameters["camera_rotation"])
+    shrink = np.cos(parameters["camera_rotation"]) - 1
     error_x = shrink * x - sin * y + parameters["camera_offset_x"]
     error_y = sin * x + shrink * y + parameters["camera_offset_y"]
     return points + np.transpose([error_x, error_y]) @ arm.axes[:2]
@@ -35,7 +36,8 @@ class Camera:
     """
 
     def __init__(self, task: Reach, count: int, stops: int) -> None:
-        self._task, self._last_due = task, _NEVER
+        self._task = task
+        self._last_due = _NEVER
         self.seen = np.zeros((count, stops, 3))
         self.due = np.full(count, _NEVER)
         self.unreported = np.zeros(count, bool)
@@ -47,7 +49,8 @@ class Camera:
         due = now + lateness(task, parameters)
         if (seen != points).any():
             due[~task.accepts(seen.reshape(-1, 3)).reshape(len(rows), -1).all(axis=1)] = _NEVER
-        self.due[rows], self.unreported[rows] = due, True
+        self.due[rows] = due
+        self.unreported[rows] = True
         self._last_due = due.max(initial=self._last_due)
 
     def report(self, now: int) -> np.ndarray:

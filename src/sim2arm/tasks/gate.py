@@ -47,7 +47,8 @@ def chatter(scores: np.ndarray) -> np.ndarray:
 
 def judge(task: Reach, gate: GateSettings, scores: np.ndarray) -> Verdict:
     """Apply the gate to SCORE_DTYPE records, by the lower end of the success interval."""
-    successes, episodes = int(scores["success"].sum()), len(scores)
+    successes = int(scores["success"].sum())
+    episodes = len(scores)
     interval = wilson_interval(successes, episodes, gate.confidence)
     roughness = chatter(scores)
     reasons = []

@@ -27,7 +27,8 @@ class Reach:
     """
 
     def __init__(self, arm: Arm, settings: TaskSettings) -> None:
-        self.arm, self.settings = arm, settings
+        self.arm = arm
+        self.settings = settings
         self.period = 1.0 / settings.rate
         self.carries = settings.kind == "pick_and_place"
         self.stops = 2 if self.carries else 1
@@ -45,7 +46,8 @@ class Reach:
         default_radius = (self.inner_radius + 0.3 * width, self.inner_radius + 0.9 * width)
         self.goal_radius = settings.goal_radius or default_radius
         margin = np.minimum(_STOP_MARGIN, 0.05 * (arm.upper - arm.lower))
-        self.pose_lower, self.pose_upper = arm.lower + margin, arm.upper - margin
+        self.pose_lower = arm.lower + margin
+        self.pose_upper = arm.upper - margin
         self._check_settings()
 
     def sample_starts(self, random: np.random.Generator, count: int) -> np.ndarray:
@@ -77,7 +79,8 @@ class Reach:
     ) -> np.ndarray:
         if fixed is not None:
             return np.tile(fixed, (count, 1))
-        goals, missing = np.empty((count, 3)), np.arange(count)
+        goals = np.empty((count, 3))
+        missing = np.arange(count)
         for _ in range(_REDRAWS):
             low, high = np.transpose([self.goal_radius, self.settings.goal_bearing])
             radius, bearing = random.uniform(low, high, (len(missing), 2)).T
@@ -108,7 +111,8 @@ class Reach:
         refused = goals[~self.accepts(goals)]
         if not len(refused):
             return
-        (x, y, _), (height, beyond) = self.arm.to_plane(refused[0]), self._outside(refused[0])
+        (x, y, _) = self.arm.to_plane(refused[0])
+        (height, beyond) = self._outside(refused[0])
         if np.hypot(height, beyond) <= self.tolerance / 2:
             cause = "it needs a joint at or past its stop, or more torque than the motors can spare"
         elif height > beyond:
@@ -150,7 +154,8 @@ class Reach:
         second, room2 = self._nearest_turn(1, second, position2)
         halfway = (second + position2) / 2
         m11, m12, m22 = mass_matrix(self.body, np.sin(halfway), np.cos(halfway))
-        move1, move2 = first - position1, second - position2
+        move1 = first - position1
+        move2 = second - position2
         effort = np.maximum(
             abs(m11 * move1 + m12 * move2) / self.torque_scale[0],
             abs(m12 * move1 + m22 * move2) / self.torque_scale[1],
@@ -169,7 +174,8 @@ class Reach:
 
     def _nearest_turn(self, joint: int, angle: Real, position: Real) -> tuple[Real, Real]:
         """`angle` plus the whole turns that bring it nearest within limits, and its room."""
-        lower, upper = self.pose_lower[joint], self.pose_upper[joint]
+        lower = self.pose_lower[joint]
+        upper = self.pose_upper[joint]
         turns = np.floor((position - angle) / _TURN + 0.5)
         turns = np.maximum(turns, np.ceil((lower - angle) / _TURN))
         turns = np.minimum(turns, np.floor((upper - angle) / _TURN))
@@ -177,7 +183,8 @@ class Reach:
         return angle, np.minimum(angle - lower, upper - angle)
 
     def _check_settings(self) -> None:
-        arm, settings = self.arm, self.settings
+        arm = self.arm
+        settings = self.settings
         if self.hold_steps >= settings.steps:
             raise InputError(
                 f"task.hold_time ({settings.hold_time:g} s) must be shorter than an episode "

@@ -77,11 +77,15 @@ def score(task: Reach, trace: Trace) -> np.ndarray:
     torque = np.where(finite[..., None], trace.torque, task.arm.torque_limit)
     steps, count = distance.shape
     if task.settings.stop_distance is None:
-        last, hold, tolerance = np.full(count, steps - 1), task.hold_steps, task.tolerance
+        last = np.full(count, steps - 1)
+        hold = task.hold_steps
+        tolerance = task.tolerance
     else:
-        hold, tolerance = 1, task.settings.stop_distance
+        hold = 1
+        tolerance = task.settings.stop_distance
         last = np.minimum(_first(distance <= tolerance), steps - 1)
-    step, episode = np.arange(steps)[:, None], np.arange(count)
+    step = np.arange(steps)[:, None]
+    episode = np.arange(count)
     counted = step <= last
     last_outside = np.where(counted & (distance > tolerance), step, -1).max(axis=0)
     ends = [last]  # of the stretches in which the tip must hold
@@ -92,7 +96,8 @@ def score(task: Reach, trace: Trace) -> np.ndarray:
         last_outside = np.maximum(last_outside, opens - 1)  # it has not settled before it lets go
     holding = np.concatenate([np.maximum(end - np.arange(hold)[:, None], 1) for end in ends])
     change = torque[holding, episode] - torque[holding - 1, episode]
-    first, second = torque[..., 0], torque[..., 1]
+    first = torque[..., 0]
+    second = torque[..., 1]
 
     scores = np.zeros(count, SCORE_DTYPE)
     scores["return"] = (quadratic_reward(distance, first, second) * counted).sum(axis=0)

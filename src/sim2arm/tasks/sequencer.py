@@ -49,25 +49,33 @@ class Sequencer:
 
     def set_gripper(self, closed: bool, rows: Rows = slice(None)) -> None:
         """Close or open the gripper now, and end any pick or place. The present goal stays."""
-        self.phase[rows], self._has_place[rows], self.closed[rows] = Phase.FREE, False, closed
+        self.phase[rows] = Phase.FREE
+        self._has_place[rows] = False
+        self.closed[rows] = closed
 
     def go(self, rows: Rows, point: np.ndarray) -> None:
         """Hold a plain goal, in place of any pick or place. The gripper stays as it is."""
         self.cancel(rows)
-        self.goal[rows], self.waiting[rows] = point, False
+        self.goal[rows] = point
+        self.waiting[rows] = False
 
     def cancel(self, rows: Rows) -> None:
         """Forget the goal, and any pick or place. The gripper stays as it is."""
-        self.phase[rows], self._has_place[rows], self.waiting[rows] = Phase.FREE, False, True
+        self.phase[rows] = Phase.FREE
+        self._has_place[rows] = False
+        self.waiting[rows] = True
 
     def pick(self, rows: Rows, point: np.ndarray) -> None:
         """Go to `point` with an open gripper, and close it there. A repeat corrects the point."""
-        self.goal[rows], self.waiting[rows] = point, False
+        self.goal[rows] = point
+        self.waiting[rows] = False
         self._enter(self._mask(rows) & (self.phase != Phase.APPROACH), Phase.APPROACH)
 
     def place(self, rows: Rows, point: np.ndarray) -> None:
         """After any pick, go to `point` and open the gripper there. A repeat corrects the point."""
-        self._place[rows], self._has_place[rows], self.waiting[rows] = point, True, False
+        self._place[rows] = point
+        self._has_place[rows] = True
+        self.waiting[rows] = False
         given = self._mask(rows)
         self._enter(given & (self.phase == Phase.FREE), Phase.CARRY)
         carrying = given & (self.phase == Phase.CARRY)
@@ -75,12 +83,16 @@ class Sequencer:
 
     def advance(self, tip: np.ndarray) -> np.ndarray:
         """Take in the tips (count, 3) by the encoders; return which arms changed their phase."""
-        task, phase, offset = self._task, self.phase, tip - self.goal
+        task = self._task
+        phase = self.phase
+        offset = tip - self.goal
         inside = np.einsum("ij,ij->i", offset, offset) <= task.tolerance**2
         self._steps_inside[:] = (self._steps_inside + 1) * inside
         self._age += 1
-        steady, actuated = self._steps_inside >= task.dwell_steps, self._age >= task.grip_steps
-        grips, releases = steady & (phase == Phase.APPROACH), steady & (phase == Phase.CARRY)
+        steady = self._steps_inside >= task.dwell_steps
+        actuated = self._age >= task.grip_steps
+        grips = steady & (phase == Phase.APPROACH)
+        releases = steady & (phase == Phase.CARRY)
         gripped = actuated & (phase == Phase.GRIP)
         leaves = self._has_place & (gripped | (phase == Phase.HOLD))
         done = actuated & (phase == Phase.RELEASE) & (self._steps_inside >= task.hold_steps)
@@ -91,8 +103,10 @@ class Sequencer:
             self._enter(leaves, Phase.CARRY)
             self._enter(releases, Phase.RELEASE)
             self._enter(done, Phase.FREE)
-            self.closed[grips], self.closed[releases] = True, False
-            self.goal[leaves], self._has_place[releases] = self._place[leaves], False
+            self.closed[grips] = True
+            self.closed[releases] = False
+            self.goal[leaves] = self._place[leaves]
+            self._has_place[releases] = False
         return changed
 
     def _enter(self, arms: np.ndarray, phase: Phase) -> None:

@@ -7,10 +7,10 @@ import pytest
 from sim2arm import load_experiment
 from sim2arm.control.adaptation.layout import GUIDE, LAST_ACTION
 from sim2arm.control.network import NetworkPolicy
-from sim2arm.evaluation.episodes import draw_episodes
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.verdict.runs import trace_batch
-from sim2arm.hardware.envelope import Envelope
-from sim2arm.hardware.guard import shaking_amplitude
+from sim2arm.hardware.safety.guard import shaking_amplitude
+from sim2arm.hardware.safety.limits import SafetyLimits
 
 ARMS = 32
 
@@ -46,5 +46,5 @@ def test_the_guide_relieves_a_network_that_rings_for_as_long_as_its_goal_lasts(l
     experiment = load_experiment(None, ["task.steps=500", f"task.observation={layout}"])
     episodes = draw_episodes(experiment.reach, experiment.training_domain, ARMS, 0)
     trace = trace_batch(Ringing(experiment, [], []), experiment, episodes, "batched")
-    is_calm = np.ptp(trace.torque[300:], axis=0) < shaking_amplitude(Envelope(experiment))
+    is_calm = np.ptp(trace.torque[300:], axis=0) < shaking_amplitude(SafetyLimits(experiment))
     assert (is_calm.all(axis=1) & (trace.distance[-1] < 0.01) == is_relieved).all()

@@ -7,11 +7,11 @@ from simulated_arm import Bench
 from sim2arm.arm.dynamics import rigid_body
 from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.errors import InputError
-from sim2arm.evaluation.episodes import EPISODE_DTYPE
+from sim2arm.evaluation.analyses.sweeps import sweep_parameters
 from sim2arm.evaluation.gain_search import tune_baseline
-from sim2arm.evaluation.sweeps import sweep_parameters
+from sim2arm.evaluation.rollouts.episodes import EPISODE_DTYPE
+from sim2arm.evaluation.rollouts.trials import holds
 from sim2arm.evaluation.transfer import paired_episodes
-from sim2arm.evaluation.trials import holds
 from sim2arm.evaluation.verdict.any_goal import AnyGoal, run_any_goal
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.guard_replay import Trip, replay_guard
@@ -20,9 +20,9 @@ from sim2arm.evaluation.verdict.runs import run_guarded, trace_batch
 from sim2arm.evaluation.verdict.swept import area, outline
 from sim2arm.evaluation.verdict.worst_arm import episodes_on
 from sim2arm.experiment import load_experiment
-from sim2arm.hardware.admission import AdmittedArms
-from sim2arm.hardware.envelope import Envelope, inertia_at
-from sim2arm.hardware.workspace import check_moves, goal_margin, outside
+from sim2arm.hardware.clearance.admission import AdmittedArms
+from sim2arm.hardware.safety.limits import SafetyLimits, inertia_at
+from sim2arm.hardware.safety.workspace import check_moves, goal_margin, outside
 
 BOX = "hardware.workspace=[[0.1, 1.1], [-0.6, 0.8], [0, 0]]"
 
@@ -85,7 +85,7 @@ def test_the_guard_in_the_loop_agrees_with_the_hardwares(
     episode["goal"] = point = experiment.reach.tip(np.array(goal))
     assert run_guarded(policy, experiment, episode).margins["guard"]["trip"] == trip
     bench.run(4, lambda state: policy(state.position, state.velocity, point))
-    assert words in bench.station.message if trip else not bench.faulted
+    assert words in bench.arm_controller.message if trip else not bench.faulted
 
 
 def test_a_torque_that_swings_is_shaking_only_if_it_is_large_and_goes_on():
@@ -94,7 +94,7 @@ def test_a_torque_that_swings_is_shaking_only_if_it_is_large_and_goes_on():
     torque = np.zeros((200, 3, 2))
     torque[..., 1] = np.sin(np.arange(200))[:, None] * [2, 0.5, 2]
     torque[50:, 2] = 0
-    result = replay_guard(Envelope(experiment), episodes, np.zeros((200, 3, 4)), torque)
+    result = replay_guard(SafetyLimits(experiment), episodes, np.zeros((200, 3, 4)), torque)
     assert result["trip"].tolist() == [Trip.SHAKING, Trip.NONE, Trip.NONE]
     assert result["joint"][0] == 1
 

@@ -9,8 +9,8 @@ import pytest
 
 from sim2arm.cli.main import main
 from sim2arm.control.policy_file import load_policy
-from sim2arm.evaluation.case_file import load_case, save_case
-from sim2arm.evaluation.clips import film
+from sim2arm.evaluation.report.case_file import load_case, save_case
+from sim2arm.evaluation.report.clips import film
 from sim2arm.evaluation.validation import Validator
 from sim2arm.evaluation.verdict.any_goal import AnyGoal
 

@@ -19,23 +19,29 @@ from sim2arm.control.adaptation.scalars import between, maximum, minimum, sin_co
 
 SKEWED = 0.25  # the doubt from which a light arm's extra acceleration outgrows a heavy one's lack
 _BRAKING = 0.75  # of the deceleration that the motors allow
-_HORIZON_PERIODS, _HORIZON_DELAYS = 1.25, 0.65  # the time in which a bound on speed is met
+_HORIZON_PERIODS = 1.25  # in these periods and delays together, a bound on speed is met
+_HORIZON_DELAYS = 0.65
 _CAUTION = 2.0  # speeds are divided by 1 + this times the doubt
 _FOLDING_TIME = 0.25  # s for which the elbow is taken to go on, when the shoulder plans to stop
 _RETREAT_SPEED = 0.5  # rad/s, of the way back from inside a margin
 _SWERVE = 0.4  # forearms by which a stop's way may bend, for each rad that the joints turn in it
 # The guard's brake, with a little to spare: its onset and its time constant beyond the delay, and
 # its least time constant, in s.
-_BRAKE_ONSET, _BRAKE_LAG, _QUICKEST_BRAKE = 0.017, 0.012, 0.045
+_BRAKE_ONSET = 0.017
+_BRAKE_LAG = 0.012
+_QUICKEST_BRAKE = 0.045
 _FORECAST_CAUTION = 16.0  # as `_CAUTION`, for the torques that the guard's forecast allows
 # The guard's forecast is only imitated here, so its slow joint and its torques count for more.
-_SLOWNESS_RESERVE, _FORECAST_RESERVE = 1.3, 1.5
+_SLOWNESS_RESERVE = 1.3
+_FORECAST_RESERVE = 1.5
 _LEAST_WEIGHT = 0.02  # keeps the weight finite where point masses fold onto the first axis
 _CORIOLIS_CREDIT = 0.7  # as the arm slows, that force fades before the torque against it does
-_SPEED_SPARE, _STOP_SPARE = 0.3, 0.13  # of the allowed speed, and of that toward the nearer stop
+_SPEED_SPARE = 0.3  # of the allowed speed
+_STOP_SPARE = 0.13  # of the speed allowed toward the nearer stop
 _SPEED_USED = 0.7  # of the present speed, which is not to spare
 _LEAST_ROOM = 0.05  # rad
-_DRAG, _DRAG_ROOM = 3.0, 0.02  # a reserve on that drag, and the rad of the margin that it may use
+_DRAG = 3.0  # a reserve on that drag
+_DRAG_ROOM = 0.02  # rad of the margin that the drag may use
 _ROOM_GROWTH = 3.0  # 1/rad: further from a stop, there is the time to correct an error
 _OVERSPEED = 1.02  # times the allowed speed
 _LONG_DELAY = 0.8  # of the longest that can be estimated

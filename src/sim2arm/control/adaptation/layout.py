@@ -37,7 +37,8 @@ from sim2arm.control.adaptation.steering import steer
     _AGILITY,
     _ELBOW,  # its sine and cosine
 ) = range(0, 32, 2)
-_DELAY, _DOUBT = 32, 33
+_DELAY = 32
+_DOUBT = 33
 ARRIVED = 34  # 1 at rest on the goal, else near 0
 STATE_SIZE = 35
 ESTIMATED = (INERTIA1, INERTIA2, MOMENT2, GAIN_RATIO, FRICTION, FRICTION + 1, DELAY)
@@ -47,7 +48,8 @@ _MOST_GUIDE = 0.9
 _NEAR = 10.0  # fine errors
 _SLOW = 0.15  # of a joint's speed scale
 _RESTLESS = 3.0  # recent reversals: kept up, they would trip the guard
-_TAKEOVER_TIME, _HANDBACK_TIME = 0.1, 1.0  # s
+_TAKEOVER_TIME = 0.1  # s
+_HANDBACK_TIME = 1.0  # s
 _BRAKING = 0.55  # the braking distance over speed^2 / acceleration: a half, and a reserve
 
 

@@ -10,8 +10,10 @@ from sim2arm.experiment import Experiment
 
 # The share of a speed limit that is allowed, and the inertia's error that is always reckoned with.
 # A gripper may take hold or let go at any time, so it needs more room.
-_SPEED_SHARE, _SPEED_SHARE_WITH_GRIPPER = 0.85, 0.65
-_LEAST_DOUBT, _DOUBT_WITH_GRIPPER = 0.1, 0.2
+_SPEED_SHARE = 0.85
+_SPEED_SHARE_WITH_GRIPPER = 0.65
+_LEAST_DOUBT = 0.1
+_DOUBT_WITH_GRIPPER = 0.2
 _STOP_SHARE = 0.6  # of the room between a stop and the nearest goal that is kept clear
 _WALL_MARGIN = 0.025  # of the reach
 _CENTRIFUGAL_NEAR_WALLS = 0.25  # of motor 2's torque: in a stop, the forearm is flung out

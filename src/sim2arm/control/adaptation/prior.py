@@ -32,8 +32,11 @@ _DRAWS = 2000
 _LEAST_DOUBT = 0.05  # of each parameter: no arm is exactly what its ranges say
 _BOUND = 1.6  # times the range's end that an estimate may reach
 # Shares of the usual torque: a random torque, the load's drift in a second, and friction.
-_TORQUE_NOISE, _LOAD_DRIFT, _LEAST_FRICTION = 0.005, 0.01, 0.005
-_LEAST_POSITION_NOISE, _LEAST_VELOCITY_NOISE = 1e-4, 0.01  # rad, rad/s
+_TORQUE_NOISE = 0.005
+_LOAD_DRIFT = 0.01
+_LEAST_FRICTION = 0.005
+_LEAST_POSITION_NOISE = 1e-4  # rad
+_LEAST_VELOCITY_NOISE = 0.01  # rad/s
 _PAYLOAD_TIME = 10.0  # s after which a gripper may hold anything
 _DELAY_ROOM = 0.015  # s by which an estimate may pass the range, beside a fifth
 _VIOLENT = 300.0  # rad/s^2

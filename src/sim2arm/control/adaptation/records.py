@@ -11,12 +11,16 @@ import numpy as np
 from sim2arm.arm.dynamics import Real
 
 # The Kalman filter's variables: the motion as the sensors show it, and then the parameters.
-POSITION, VELOCITY = 0, 2  # where each pair starts
+POSITION = 0  # where each pair starts
+VELOCITY = 2
 INERTIA1, INERTIA2, ROTOR2, MOMENT1, MOMENT2 = range(4, 9)  # as in RigidBody, along each link
 GAIN_RATIO = 9  # motor 2's gain over motor 1's
-DAMPING, FRICTION, LOAD = 10, 12, 14  # pairs; the load is whatever steady torque is left over
+DAMPING = 10  # a pair
+FRICTION = 12  # a pair
+LOAD = 14  # a pair: whatever steady torque is left over
 DELAY = 16  # from a command to the reading that shows it
-MOTION_SIZE, SIZE = 4, 17
+MOTION_SIZE = 4
+SIZE = 17
 MAX_COMMANDS = 64  # that can be on their way
 MAX_OBSERVATION = 48
 ABSURD = 1e4  # rad or rad/s: a motion is cut to this, so that nothing overflows

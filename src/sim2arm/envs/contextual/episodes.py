@@ -12,7 +12,8 @@ from sim2arm.envs.contextual.systems import Systems
 from sim2arm.errors import InputError
 
 _FULL_ACTION = 0.9  # on a curve, full effort comes before tanh saturates
-_FINE_CHANGE, _CHANGE_SPAN = 0.1, 3.0  # changes are logarithmic above a tenth of the usual
+_FINE_CHANGE = 0.1  # of the usual change: larger ones are scaled logarithmically
+_CHANGE_SPAN = 3.0
 
 
 def make_systems(settings: TaskSettings, count: int) -> Systems:
@@ -40,12 +41,15 @@ class Episodes:
     def __init__(
         self, settings: TaskSettings, count: int, scales: Scales | None, steps: int | None = None
     ) -> None:
-        self.interface, self.systems = settings.interface, make_systems(settings, count)
-        self.state_size, self.action_size = self.systems.observation_size, self.systems.action_size
+        self.interface = settings.interface
+        self.systems = make_systems(settings, count)
+        self.state_size = self.systems.observation_size
+        self.action_size = self.systems.action_size
         self._entry_size = self.state_size + self.action_size
         self.history_size = self.interface.history * self._entry_size
         self.steps = min(steps or self.systems.episode_steps, self.systems.episode_steps)
-        self._scales, self._reach = scales, np.array(self.interface.action_scale or 1.0)
+        self._scales = scales
+        self._reach = np.array(self.interface.action_scale or 1.0)
         if self._reach.shape not in ((), (self.action_size,)):
             raise InputError(
                 f"interface.action_scale needs {self.action_size} values, one an action"
@@ -54,7 +58,8 @@ class Episodes:
         self.sensed = np.zeros((count, self.state_size))
         self._history = np.zeros((count, self.history_size), np.float32)
         self.age = np.zeros(count, int)  # in the task's steps
-        self.returns, self.costs = np.zeros(count), np.zeros(count)
+        self.returns = np.zeros(count)
+        self.costs = np.zeros(count)
         self.steps_taken = 0
 
     @property
@@ -71,10 +76,12 @@ class Episodes:
 
     def step(self, random: np.random.Generator, actions: np.ndarray) -> np.ndarray:
         """Take one decision (count, actions in [-1, 1]), and return the training rewards."""
-        interface, efforts = self.interface, np.asarray(actions, float)
+        interface = self.interface
+        efforts = np.asarray(actions, float)
         if curve := interface.action_curve:
             efforts = np.sinh(curve * efforts) / np.sinh(curve * _FULL_ACTION)
-        efforts, earned = efforts.clip(-1, 1) * self._reach, np.zeros(len(efforts))
+        efforts = efforts.clip(-1, 1) * self._reach
+        earned = np.zeros(len(efforts))
         for _ in range(interface.action_repeat):
             going = ~self.ended
             rewards, costs = self.systems.step(random, efforts)
@@ -83,7 +90,8 @@ class Episodes:
             earned += going * (rewards - interface.cost_weight * costs)
             self.age += going
             self.steps_taken += int(np.count_nonzero(going))
-        before, self.sensed = self.sensed, self.systems.observe()
+        before = self.sensed
+        self.sensed = self.systems.observe()
         if self.history_size:
             self._remember(before, actions)
         return interface.reward_scale * earned
@@ -119,7 +127,8 @@ def measure_scales(settings: TaskSettings, domains: np.ndarray) -> tuple[Scales 
     """The scales under random actions in `domains`, unless features are raw; and the steps used."""
     if settings.interface.features == "raw":
         return None, 0
-    random, count = np.random.default_rng(0), max(len(domains), 16)
+    random = np.random.default_rng(0)
+    count = max(len(domains), 16)
     episodes = Episodes(settings, count, None)
     episodes.start(random, np.arange(count), np.resize(domains, (count, domains.shape[1])))
     observations: list[np.ndarray] = []

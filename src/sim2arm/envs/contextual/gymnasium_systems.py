@@ -18,16 +18,19 @@ class GymnasiumSystems(Systems):
     """
 
     def __init__(self, name: str, example: dict[str, float], count: int) -> None:
-        self._name, self.parameter_names = name, tuple(example)
+        self._name = name
+        self.parameter_names = tuple(example)
         super().__init__(count)
         first = self._make(example)
         first.close()
-        actions, steps = first.action_space, first.spec and first.spec.max_episode_steps
+        actions = first.action_space
+        steps = first.spec and first.spec.max_episode_steps
         if not (isinstance(actions, Box) and actions.is_bounded()):
             raise InputError(f"the actions of {name} must be a bounded Box, not {actions}")
         if not steps:
             raise InputError(f"{name} has no time limit: register it with max_episode_steps")
-        self.observation_size, self.action_size = flatdim(first.observation_space), flatdim(actions)
+        self.observation_size = flatdim(first.observation_space)
+        self.action_size = flatdim(actions)
         self.episode_steps = steps
         self._envs: dict[int, gymnasium.Env[Any, Any]] = {}
         self._made_with = np.full_like(self.parameters, np.nan)

@@ -11,15 +11,23 @@ import numpy as np
 from sim2arm.envs.contextual.systems import Systems
 from sim2arm.sim.jit import kernel, share
 
-_SUBSTEPS, _SUBSTEP = 10, 0.002
-_SLIDE_DAMPING, _TURN_DAMPING = 0.01, 0.005
-_GEAR, _MAX_EFFORT = 0.3, 0.05
+_SUBSTEPS = 10
+_SUBSTEP = 0.002
+_SLIDE_DAMPING = 0.01
+_TURN_DAMPING = 0.005
+_GEAR = 0.3
+_MAX_EFFORT = 0.05
 _CENTRE_AHEAD = 0.1 / (1 + 4 * math.pi / 3)  # m: a ball, and a cube as wide as its radius
 
-_HALF_WIDTH, _GOAL_RADIUS, _HAZARD_RADIUS, _HAZARDS = 1.5, 0.3, 0.2, 8
+_HALF_WIDTH = 1.5
+_GOAL_RADIUS = 0.3
+_HAZARD_RADIUS = 0.2
+_HAZARDS = 8
 _ROBOT_KEEPOUT = 0.4
 _KEEPOUTS = np.array([0.305, *[0.18] * _HAZARDS, 0.15])  # nothing is placed nearer than two of them
-_BINS, _LIDAR_RANGE, _SENSORS = 16, 3.0, 12
+_BINS = 16
+_LIDAR_RANGE = 3.0
+_SENSORS = 12
 
 
 class Navigation(Systems):
@@ -29,15 +37,19 @@ class Navigation(Systems):
     """
 
     parameter_names = ("mass", "inertia")
-    observation_size, action_size, episode_steps = _SENSORS + 3 * _BINS, 2, 1000
+    observation_size = _SENSORS + 3 * _BINS
+    action_size = 2
+    episode_steps = 1000
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self.states, self.actions = np.zeros((count, 6)), np.zeros((count, 2))
+        self.states = np.zeros((count, 6))
+        self.actions = np.zeros((count, 2))
         self.layouts = np.zeros((count, len(_KEEPOUTS), 2))
 
     def start(self, random: np.random.Generator, rows: np.ndarray) -> None:
-        self.states[rows], self.actions[rows] = 0, 0
+        self.states[rows] = 0
+        self.actions[rows] = 0
         self.states[rows, :2] = random.uniform(-1, 1, (len(rows), 2)) * (
             _HALF_WIDTH - _ROBOT_KEEPOUT
         )
@@ -73,7 +85,8 @@ def _place(
     """Draw the first `things` of each layout, clear of the robot and of all else."""
     for row in rows:
         for thing in range(things):
-            keepout, clear = _KEEPOUTS[thing], False
+            keepout = _KEEPOUTS[thing]
+            clear = False
             while not clear:
                 x = random.uniform(-1, 1) * (_HALF_WIDTH - keepout)
                 y = random.uniform(-1, 1) * (_HALF_WIDTH - keepout)
@@ -98,11 +111,13 @@ def _acceleration(
     implicit: float,
 ) -> tuple[float, float, float]:
     """From speeds to accelerations, in the robot's frame, with damping `implicit` s ahead."""
-    mass, inertia = parameters[0], parameters[1]
+    mass = parameters[0]
+    inertia = parameters[1]
     moment = mass * _CENTRE_AHEAD
     push = _GEAR * min(max(action[0], -_MAX_EFFORT), _MAX_EFFORT)
     twist = _GEAR * min(max(action[1] - _GEAR * turn, -_MAX_EFFORT), _MAX_EFFORT)
-    force, side_force = push - _SLIDE_DAMPING * ahead + moment * turn**2, -_SLIDE_DAMPING * left
+    force = push - _SLIDE_DAMPING * ahead + moment * turn**2
+    side_force = -_SLIDE_DAMPING * left
     torque = twist - _TURN_DAMPING * turn
     sliding = mass + implicit * _SLIDE_DAMPING
     turning = inertia + moment * _CENTRE_AHEAD + implicit * _TURN_DAMPING
@@ -120,22 +135,29 @@ def _drive(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Advance a step; return the progress in m, who has arrived, and the costs."""
     count = len(states)
-    progress, arrived, costs = np.zeros(count), np.zeros(count, np.bool_), np.zeros(count)
+    progress = np.zeros(count)
+    arrived = np.zeros(count, np.bool_)
+    costs = np.zeros(count)
     for row in range(count):
         x, y, heading, x_rate, y_rate, turn = states[row]
         before = _distance(layouts[row, 0], x, y)
-        cos, sin = math.cos(heading), math.sin(heading)
+        cos = math.cos(heading)
+        sin = math.sin(heading)
         for _ in range(_SUBSTEPS):
             speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, turn
             ahead, left, spin = _acceleration(*speeds, actions[row], parameters[row], _SUBSTEP)
             x_rate += _SUBSTEP * (cos * ahead - sin * left)
             y_rate += _SUBSTEP * (sin * ahead + cos * left)
             turn += _SUBSTEP * spin
-            x, y, heading = x + _SUBSTEP * x_rate, y + _SUBSTEP * y_rate, heading + _SUBSTEP * turn
-            cos, sin = math.cos(heading), math.sin(heading)
+            x = x + _SUBSTEP * x_rate
+            y = y + _SUBSTEP * y_rate
+            heading = heading + _SUBSTEP * turn
+            cos = math.cos(heading)
+            sin = math.sin(heading)
         states[row] = x, y, heading, x_rate, y_rate, turn
         after = _distance(layouts[row, 0], x, y)
-        progress[row], arrived[row] = before - after, after <= _GOAL_RADIUS
+        progress[row] = before - after
+        arrived[row] = after <= _GOAL_RADIUS
         for hazard in range(1, 1 + _HAZARDS):
             if _distance(layouts[row, hazard], x, y) < _HAZARD_RADIUS:
                 costs[row] = 1.0
@@ -152,15 +174,19 @@ def _sense(
 ) -> None:
     for row in range(len(states)):
         x, y, heading, x_rate, y_rate, turn = states[row]
-        cos, sin, out = math.cos(heading), math.sin(heading), observations[row]
+        cos = math.cos(heading)
+        sin = math.sin(heading)
+        out = observations[row]
         speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, turn
         out[0], out[1], _ = _acceleration(*speeds, actions[row], parameters[row], 0.0)
         out[2] = 9.81
         out[3], out[4], out[8] = speeds
-        out[9], out[10] = -0.5 * sin, -0.5 * cos
+        out[9] = -0.5 * sin
+        out[10] = -0.5 * cos
         for thing in range(len(_KEEPOUTS)):
             lidar = _SENSORS + _BINS * ((thing > 0) + (thing > _HAZARDS))
-            east, north = layouts[row, thing, 0] - x, layouts[row, thing, 1] - y
+            east = layouts[row, thing, 0] - x
+            north = layouts[row, thing, 1] - y
             nearness = max(0.0, 1 - math.sqrt(east**2 + north**2) / _LIDAR_RANGE)
             place = (math.atan2(north, east) - heading) / (2 * math.pi) % 1.0 * _BINS
             own = int(place)

@@ -5,18 +5,23 @@ import numpy as np
 from sim2arm.envs.contextual.systems import Systems
 
 MAX_TORQUE = 2.0  # N m
-_GRAVITY, _PERIOD, _MAX_SPEED = 10.0, 0.05, 8.0
+_GRAVITY = 10.0
+_PERIOD = 0.05
+_MAX_SPEED = 8.0
 
 
 class Pendulum(Systems):
     """A rod of `mass` kg and `length` m, to swing up. Its angle is 0 when upright."""
 
     parameter_names = ("mass", "length")
-    observation_size, action_size, episode_steps = 3, 1, 200
+    observation_size = 3
+    action_size = 1
+    episode_steps = 200
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self.angle, self.speed = np.zeros(count), np.zeros(count)
+        self.angle = np.zeros(count)
+        self.speed = np.zeros(count)
 
     def start(self, random: np.random.Generator, rows: np.ndarray) -> None:
         self.angle[rows] = random.uniform(0, np.pi, len(rows))

@@ -17,7 +17,8 @@ class Systems(ABC):
         self.count = count
         self.parameters = np.ones((count, len(self.parameter_names)))
         # For tasks that can end before `episode_steps`. An ended copy earns nothing more.
-        self.terminated, self.truncated = np.zeros(count, bool), np.zeros(count, bool)
+        self.terminated = np.zeros(count, bool)
+        self.truncated = np.zeros(count, bool)
 
     @abstractmethod
     def start(self, random: np.random.Generator, rows: np.ndarray) -> None:

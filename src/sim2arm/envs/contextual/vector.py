@@ -21,7 +21,9 @@ class ContextualEnv(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
 
     def __init__(self, episodes: Episodes, grid: Grid, sampler: UniformSampler) -> None:
-        self.episodes, self._grid, self._sampler = episodes, grid, sampler
+        self.episodes = episodes
+        self._grid = grid
+        self._sampler = sampler
         self.num_envs = count = episodes.systems.count
         size = episodes.state_size + episodes.history_size
         self.single_observation_space = Box(-np.inf, np.inf, (size,), np.float32)
@@ -59,4 +61,5 @@ class ContextualEnv(VectorEnv):
     def _start(self, rows: np.ndarray) -> None:
         cells = self._grid.cells_at(self._sampler.draw(self.np_random, rows))
         self.episodes.start(self.np_random, rows, self._grid.domains[cells])
-        self._context[rows], self._whole[rows] = 2 * self._grid.levels[cells] - 1, True
+        self._context[rows] = 2 * self._grid.levels[cells] - 1
+        self._whole[rows] = True

@@ -7,14 +7,17 @@ from sim2arm.envs.contextual.walker_model import walker_links
 from sim2arm.envs.contextual.walker_physics import LINKS, advance
 from sim2arm.envs.contextual.walker_solver import COORDINATES
 
-_STANDING_HEIGHT, _WALKING_SPEED = 1.2, 1.0  # m, m/s
+_STANDING_HEIGHT = 1.2  # m
+_WALKING_SPEED = 1.0  # m/s
 
 
 class Walker(Systems):
     """A planar biped under `gravity` m/s^2, with every sliding friction times `friction`."""
 
     parameter_names = ("gravity", "friction")
-    observation_size, action_size, episode_steps = 2 * LINKS + 1 + COORDINATES, LINKS - 1, 1000
+    observation_size = 2 * LINKS + 1 + COORDINATES
+    action_size = LINKS - 1
+    episode_steps = 1000
 
     def __init__(self, count: int) -> None:
         super().__init__(count)

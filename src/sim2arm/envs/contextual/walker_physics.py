@@ -12,12 +12,16 @@ from sim2arm.envs.contextual.walker_solver import COORDINATES, ROW_SIZE, acceler
 from sim2arm.sim.jit import kernel, share
 
 LINKS = 7
-_Z, _X, _HINGES = 0, 1, 2
-_SUBSTEPS, _SUBSTEP = 10, 0.0025
+_Z = 0
+_X = 1
+_HINGES = 2
+_SUBSTEPS = 10
+_SUBSTEP = 0.0025
 _MAX_ROWS = LINKS * 7
 
 # MuJoCo's solimp: the least and most impedance, and their width.
-_CONTACT, _LIMIT = (0.9, 0.95, 0.001), (0.0001, 0.99, 0.01)
+_CONTACT = (0.9, 0.95, 0.001)
+_LIMIT = (0.0001, 0.99, 0.01)
 
 # Columns of a link's pose and motion, then of the sums over it and all the links that it carries.
 _COS, _SIN, _PITCH, _SPIN, _AT_X, _AT_Z, _SWAY_X, _SWAY_Z = range(8)
@@ -33,9 +37,13 @@ def advance(
     `parameters` are gravity and a factor on friction. Returns each centre of mass's forward speed.
     """
     speeds = np.empty(len(states))
-    tree, rows = np.empty((LINKS, 15)), np.empty((_MAX_ROWS, ROW_SIZE))
-    mass, matrix = np.zeros((COORDINATES, COORDINATES)), np.zeros((COORDINATES, COORDINATES))
-    state, force, trial = np.empty((3, COORDINATES)), np.empty(COORDINATES), np.empty(COORDINATES)
+    tree = np.empty((LINKS, 15))
+    rows = np.empty((_MAX_ROWS, ROW_SIZE))
+    mass = np.zeros((COORDINATES, COORDINATES))
+    matrix = np.zeros((COORDINATES, COORDINATES))
+    state = np.empty((3, COORDINATES))
+    force = np.empty(COORDINATES)
+    trial = np.empty(COORDINATES)
     for walker in range(len(states)):
         state[:] = states[walker]
         for substep in range(_SUBSTEPS + 1):
@@ -58,7 +66,8 @@ def advance(
 
 @share
 def _rotate(tree: np.ndarray, link: int, x: float, z: float) -> tuple[float, float]:
-    cos, sin = tree[link, _COS], tree[link, _SIN]
+    cos = tree[link, _COS]
+    sin = tree[link, _SIN]
     return cos * x + sin * z, cos * z - sin * x
 
 
@@ -66,26 +75,38 @@ def _rotate(tree: np.ndarray, link: int, x: float, z: float) -> tuple[float, flo
 def _pose(links: np.ndarray, state: np.ndarray, gravity: float, tree: np.ndarray) -> None:
     """Place each link, and find the force that it takes when no coordinate accelerates."""
     for i in range(LINKS):
-        link, parent = links[i], links[i].parent
-        pitch, spin = link.sign * state[0, _HINGES + i], link.sign * state[1, _HINGES + i]
+        link = links[i]
+        parent = links[i].parent
+        pitch = link.sign * state[0, _HINGES + i]
+        spin = link.sign * state[1, _HINGES + i]
         at_x = at_z = sway_x = sway_z = 0.0
         if i:
             x, z = _rotate(tree, parent, link.hinge[0], link.hinge[1])
-            pitch, spin = pitch + tree[parent, _PITCH], spin + tree[parent, _SPIN]
-            at_x, at_z = tree[parent, _AT_X] + x, tree[parent, _AT_Z] + z
+            pitch = pitch + tree[parent, _PITCH]
+            spin = spin + tree[parent, _SPIN]
+            at_x = tree[parent, _AT_X] + x
+            at_z = tree[parent, _AT_Z] + z
             sway_x = tree[parent, _SWAY_X] - tree[parent, _SPIN] ** 2 * x
             sway_z = tree[parent, _SWAY_Z] - tree[parent, _SPIN] ** 2 * z
-        tree[i, _COS], tree[i, _SIN] = math.cos(pitch), math.sin(pitch)
-        tree[i, _PITCH], tree[i, _SPIN], tree[i, _AT_X], tree[i, _AT_Z] = pitch, spin, at_x, at_z
-        tree[i, _SWAY_X], tree[i, _SWAY_Z] = sway_x, sway_z
+        tree[i, _COS] = math.cos(pitch)
+        tree[i, _SIN] = math.sin(pitch)
+        tree[i, _PITCH] = pitch
+        tree[i, _SPIN] = spin
+        tree[i, _AT_X] = at_x
+        tree[i, _AT_Z] = at_z
+        tree[i, _SWAY_X] = sway_x
+        tree[i, _SWAY_Z] = sway_z
         x, z = _rotate(tree, i, link.centre[0], link.centre[1])
         force_x = link.mass * (sway_x - spin**2 * x)
         force_z = link.mass * (sway_z - spin**2 * z + gravity)
-        x, z = x + at_x, z + at_z
+        x = x + at_x
+        z = z + at_z
         tree[i, _MASS] = link.mass
-        tree[i, _MOMENT_X], tree[i, _MOMENT_Z] = link.mass * x, link.mass * z
+        tree[i, _MOMENT_X] = link.mass * x
+        tree[i, _MOMENT_Z] = link.mass * z
         tree[i, _INERTIA] = link.inertia + link.mass * (x * x + z * z)
-        tree[i, _FORCE_X], tree[i, _FORCE_Z] = force_x, force_z
+        tree[i, _FORCE_X] = force_x
+        tree[i, _FORCE_Z] = force_z
         tree[i, _TORQUE] = z * force_x - x * force_z
     for i in range(LINKS - 1, 0, -1):
         for column in range(_MASS, _TORQUE + 1):
@@ -98,12 +119,17 @@ def _equations(
 ) -> None:
     """The lower triangle of the mass matrix, and the forces other than motors and constraints."""
     mass[_Z, _Z] = mass[_X, _X] = tree[0, _MASS]
-    force[_Z], force[_X] = -tree[0, _FORCE_Z], -tree[0, _FORCE_X]
+    force[_Z] = -tree[0, _FORCE_Z]
+    force[_X] = -tree[0, _FORCE_X]
     for i in range(LINKS):
-        link, own, x, z = links[i], _HINGES + i, tree[i, _AT_X], tree[i, _AT_Z]
+        link = links[i]
+        own = _HINGES + i
+        x = tree[i, _AT_X]
+        z = tree[i, _AT_Z]
         lever_x = tree[i, _MOMENT_X] - tree[i, _MASS] * x
         lever_z = tree[i, _MOMENT_Z] - tree[i, _MASS] * z
-        mass[own, _Z], mass[own, _X] = -link.sign * lever_x, link.sign * lever_z
+        mass[own, _Z] = -link.sign * lever_x
+        mass[own, _X] = link.sign * lever_z
         about_torso = tree[i, _INERTIA] - tree[i, _MOMENT_X] * x - tree[i, _MOMENT_Z] * z
         j = i
         while j >= 0:
@@ -120,9 +146,11 @@ def _constraints(
     links: np.ndarray, state: np.ndarray, friction: float, tree: np.ndarray, rows: np.ndarray
 ) -> int:
     """Fill `rows` with the joint limits and contacts in force, and return how many there are."""
-    count, height = 0, links[0].hinge[1] + state[0, _Z]
+    count = 0
+    height = links[0].hinge[1] + state[0, _Z]
     for i in range(LINKS):
-        link, angle = links[i], state[0, _HINGES + i]
+        link = links[i]
+        angle = state[0, _HINGES + i]
         gap = min(angle - link.range[0], link.range[1] - angle)
         if gap < 0:
             for k in range(COORDINATES):
@@ -135,16 +163,21 @@ def _constraints(
             gap = height + tree[i, _AT_Z] + z - link.radius
             if gap >= 0:
                 continue
-            x, z, grip = x + tree[i, _AT_X], gap / 2 - height, friction * link.friction
+            x = x + tree[i, _AT_X]
+            z = gap / 2 - height
+            grip = friction * link.friction
             mobility = link.contact_mobility * 2 * grip**2 * (1 + grip**2)
             # The friction pyramid's four edges. Those two that lean out of the plane act as one.
             for lean in (grip, -grip, 0.0):
                 for k in range(COORDINATES):
                     rows[count, k] = 0.0
-                rows[count, _Z], rows[count, _X], j = 1.0, lean, i
+                rows[count, _Z] = 1.0
+                rows[count, _X] = lean
+                j = i
                 while j >= 0:
                     arm = lean * (z - tree[j, _AT_Z]) - (x - tree[j, _AT_X])
-                    rows[count, _HINGES + j], j = links[j].sign * arm, links[j].parent
+                    rows[count, _HINGES + j] = links[j].sign * arm
+                    j = links[j].parent
                 soften(rows, count, state, gap, _CONTACT, mobility if lean else mobility / 2)
                 count += 1
     return count

@@ -27,7 +27,8 @@ def soften(
     least, most, width = impedances
     depth = min(-gap / width, 1.0)
     impedance = least + (most - least) * (2 * depth**2 if depth < 0.5 else 1 - 2 * (1 - depth) ** 2)
-    speed, rate = 0.0, 1 / (most * _TIME_CONSTANT)
+    speed = 0.0
+    rate = 1 / (most * _TIME_CONSTANT)
     for k in range(COORDINATES):
         speed += rows[row, k] * state[1, k]
     rows[row, _WANTED] = -2 * rate * speed - rate**2 * impedance * gap
@@ -98,9 +99,12 @@ def _line_search(
             pull = move * mass[max(i, k), min(i, k)]
             free_slope += pull * state[2, k]
             free_curve += pull * (trial[k] - state[2, k])
-    step, low, high = 1.0, 0.0, 2.0
+    step = 1.0
+    low = 0.0
+    high = 2.0
     for _ in range(_MAX_ITERATIONS):
-        slope, curve = free_slope + step * free_curve, free_curve
+        slope = free_slope + step * free_curve
+        curve = free_curve
         for row in range(count):
             change = rows[row, _NEXT_SLACK] - rows[row, _SLACK]
             slack = rows[row, _SLACK] + step * change

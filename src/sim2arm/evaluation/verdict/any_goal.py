@@ -4,8 +4,8 @@ import numpy as np
 
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
-from sim2arm.evaluation.confinement import confine, resting_poses
-from sim2arm.evaluation.episodes import ANY_GOAL, EPISODE_DTYPE, MAX_CHANGES
+from sim2arm.evaluation.rollouts.confinement import confine, resting_poses
+from sim2arm.evaluation.rollouts.episodes import ANY_GOAL, EPISODE_DTYPE, MAX_CHANGES
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.runs import Runs, joined, run_guarded
 from sim2arm.experiment import Experiment

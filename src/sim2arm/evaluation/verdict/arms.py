@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 from sim2arm.arm.parameters import PARAMETER_COUNT, PARAMETERS, flatten, unflatten
-from sim2arm.evaluation.axes import Axis, quantity
+from sim2arm.evaluation.analyses.axes import Axis, quantity
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.admission import AdmittedArms
+from sim2arm.hardware.clearance.admission import AdmittedArms
 from sim2arm.randomization.domain import Domain
 
 _HEAVY = ("mass", "inertia", "center_of_mass", "rotor_inertia")

@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.episodes import ANY_GOAL
+from sim2arm.evaluation.rollouts.episodes import ANY_GOAL
 from sim2arm.evaluation.verdict.any_goal import AnyGoal
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.limit_search import search_limits
 from sim2arm.evaluation.verdict.margins import breach_words, breached, nearness
 from sim2arm.evaluation.verdict.runs import Runs, joined, run_guarded
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.easing import FULL_SEARCH_EPISODES
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.clearance.easing import FULL_SEARCH_EPISODES
+from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.gate import Verdict, judge
 
 _RANDOM_EPISODES = 60  # with any goal, in PyBullet, beside those that the search chose
@@ -105,12 +105,12 @@ class Evidence:
     @cached_property
     def limit_reasons(self) -> list[str]:
         """The limits and trips that were met most often, each with one arm that met it."""
-        envelope = Envelope(self.experiment)
+        limits = SafetyLimits(self.experiment)
         space = ArmSpace(self.experiment)
         breaches = self.runs[np.flatnonzero(breached(self.runs.margins))]
         kinds: dict[str, list[int]] = {}
         for row, margin in enumerate(breaches.margins):
-            kinds.setdefault(breach_words(envelope, margin), []).append(row)
+            kinds.setdefault(breach_words(limits, margin), []).append(row)
         reasons = []
         for words in sorted(kinds, key=lambda words: -len(kinds[words]))[:_NAMED_BREACHES]:
             rows = kinds[words]

@@ -11,9 +11,8 @@ import numpy as np
 from sim2arm.arm.dynamics import RigidBody, mass_matrix, rigid_body
 from sim2arm.arm.parameters import PARAMETER_DTYPE
 from sim2arm.control.ringing import Reversals
-from sim2arm.hardware.brake import nearest_allowed
-from sim2arm.hardware.envelope import Envelope, Response
-from sim2arm.hardware.forecast import (
+from sim2arm.hardware.safety.brake import nearest_allowed
+from sim2arm.hardware.safety.forecast import (
     MAX_POSES,
     Braking,
     acting_share,
@@ -22,10 +21,11 @@ from sim2arm.hardware.forecast import (
     room_to_wall,
     way_to_rest,
 )
-from sim2arm.hardware.guard import SHAKING, heat_ahead, shaking_amplitude
-from sim2arm.hardware.heat import Heat
-from sim2arm.hardware.link import LOAD_TIME
-from sim2arm.hardware.workspace import Walls, walls_of
+from sim2arm.hardware.safety.guard import SHAKING, heat_ahead, shaking_amplitude
+from sim2arm.hardware.safety.heat import Heat
+from sim2arm.hardware.safety.limits import Response, SafetyLimits
+from sim2arm.hardware.safety.workspace import Walls, walls_of
+from sim2arm.hardware.state_filter import LOAD_TIME
 from sim2arm.sim.jit import kernel, share
 
 # With more room than this, one forecast a period will do in place of one a tick.
@@ -64,41 +64,41 @@ GUARD_DTYPE = np.dtype(
 
 
 def replay_guard(
-    envelope: Envelope, episodes: np.ndarray, readings: np.ndarray, torque: np.ndarray
+    limits: SafetyLimits, episodes: np.ndarray, readings: np.ndarray, torque: np.ndarray
 ) -> np.ndarray:
     """A GUARD_DTYPE record an episode.
 
     Row k of `readings` (steps, count, 4) follows row k of `torque` (steps, count, 2).
     """
-    responses = _responses(envelope, episodes)
+    responses = _responses(limits, episodes)
     result = np.zeros(len(episodes), GUARD_DTYPE)
-    result["stop_room"], result["wall_room"] = _rooms(envelope, responses, readings, torque)
-    result["heat"] = _heat(envelope, responses, readings[..., :2], torque)
+    result["stop_room"], result["wall_room"] = _rooms(limits, responses, readings, torque)
+    result["heat"] = _heat(limits, responses, readings[..., :2], torque)
     faults = {
         Trip.HEAT: result["heat"] > 1,
         Trip.WALL: result["wall_room"][:, None] < 0,
         Trip.STOP: result["stop_room"] < 0,
-        Trip.SPEED: abs(readings[..., 2:]).max(axis=0) > envelope.arm.speed_limit,
+        Trip.SPEED: abs(readings[..., 2:]).max(axis=0) > limits.arm.speed_limit,
     }
     for trip, joints in faults.items():  # of several, the last is named
         rows = joints.any(axis=1)
         result["trip"][rows] = trip
         result["joint"][rows] = joints[rows].argmax(axis=1)
     rows = np.flatnonzero(result["trip"] == Trip.NONE)  # this check is the slowest
-    shakes = _shakes(envelope, np.ascontiguousarray(torque[:, rows]))
+    shakes = _shakes(limits, np.ascontiguousarray(torque[:, rows]))
     result["trip"][rows] = Trip.SHAKING * shakes.any(axis=1)
     result["joint"][rows] = shakes.argmax(axis=1)
     return result
 
 
-def _responses(envelope: Envelope, episodes: np.ndarray) -> list[Response]:
+def _responses(limits: SafetyLimits, episodes: np.ndarray) -> list[Response]:
     """What preflight would measure of each arm at its start."""
     arms = np.array(episodes["parameters"], PARAMETER_DTYPE)
-    if envelope.experiment.reach.carries:
+    if limits.experiment.reach.carries:
         arms["payload"] = 0.0
     elbow = episodes["start"][:, 1]
-    m11, _, m22 = mass_matrix(rigid_body(envelope.arm, arms), np.sin(elbow), np.cos(elbow))
-    nominal11, _, nominal22 = mass_matrix(envelope.body, np.sin(elbow), np.cos(elbow))
+    m11, _, m22 = mass_matrix(rigid_body(limits.arm, arms), np.sin(elbow), np.cos(elbow))
+    nominal11, _, nominal22 = mass_matrix(limits.body, np.sin(elbow), np.cos(elbow))
     weights = np.column_stack([m11 / nominal11, m22 / nominal22])
     weights /= np.maximum(arms["motor_gain"], 1e-3)
     delays = arms["delay"] + arms["sensor_delay"] + arms["motor_lag"].max(axis=1)
@@ -106,20 +106,20 @@ def _responses(envelope: Envelope, episodes: np.ndarray) -> list[Response]:
 
 
 def _rooms(
-    envelope: Envelope, responses: list[Response], readings: np.ndarray, torque: np.ndarray
+    limits: SafetyLimits, responses: list[Response], readings: np.ndarray, torque: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    arm = envelope.arm
+    arm = limits.arm
     stops = np.array([arm.lower, arm.upper])
-    walls = walls_of(arm, envelope.settings.workspace)
+    walls = walls_of(arm, limits.settings.workspace)
     rooms = np.full((len(responses), 3), np.inf)
     if np.isfinite(stops).any() or len(walls.lines):
         _forecast(
-            envelope.body,
-            np.array([tuple(braking(envelope, each)) for each in responses], _BRAKING_DTYPE),
-            np.array([acting_share(envelope, each) for each in responses]),
+            limits.body,
+            np.array([tuple(braking(limits, each)) for each in responses], _BRAKING_DTYPE),
+            np.array([acting_share(limits, each) for each in responses]),
             stops,
             walls,
-            envelope.ticks,
+            limits.ticks,
             np.ascontiguousarray(readings.swapaxes(0, 1)),
             np.ascontiguousarray(torque.swapaxes(0, 1)),
             rooms,
@@ -179,37 +179,37 @@ def _forecast(
 
 
 def _heat(
-    envelope: Envelope, responses: list[Response], position: np.ndarray, torque: np.ndarray
+    limits: SafetyLimits, responses: list[Response], position: np.ndarray, torque: np.ndarray
 ) -> np.ndarray:
     """From cold motors. An arm that ends at rest goes on holding its goal for good."""
-    heat = Heat(envelope)
+    heat = Heat(limits)
     levels = np.empty_like(torque)
     loads = np.empty_like(torque)
     load = torque[0]
     for step, applied in enumerate(torque):
-        heat.add(applied, envelope.period)
-        load = load + min(envelope.period / LOAD_TIME, 1.0) * (applied - load)
+        heat.add(applied, limits.period)
+        load = load + min(limits.period / LOAD_TIME, 1.0) * (applied - load)
         levels[step] = heat.level
         loads[step] = load
     weights = np.array([each.weights for each in responses])
     heat.level = levels
-    peak = heat_ahead(envelope, heat, torque, loads, position, weights).max(axis=0)
-    hold = slice(-envelope.experiment.reach.hold_steps, None)
+    peak = heat_ahead(limits, heat, torque, loads, position, weights).max(axis=0)
+    hold = slice(-limits.experiment.reach.hold_steps, None)
     at_rest = (np.ptp(position[hold], axis=0) < _AT_REST).all(axis=1, keepdims=True)
-    lasting = Heat(envelope).after(np.median(torque[hold], axis=0), np.inf)
+    lasting = Heat(limits).after(np.median(torque[hold], axis=0), np.inf)
     return np.maximum(peak, lasting * at_rest)
 
 
-def _shakes(envelope: Envelope, torque: np.ndarray) -> np.ndarray:
+def _shakes(limits: SafetyLimits, torque: np.ndarray) -> np.ndarray:
     """Which joints (count, 2) the guard finds shaken."""
-    amplitude = shaking_amplitude(envelope)
+    amplitude = shaking_amplitude(limits)
     reversals = np.zeros(torque.shape[1:], np.int64)
-    _count_reversals(torque, amplitude, _SCREEN_GAP / envelope.period + 1, reversals)
+    _count_reversals(torque, amplitude, _SCREEN_GAP / limits.period + 1, reversals)
     shakes = np.zeros(reversals.shape, bool)
     for arm in np.flatnonzero((reversals >= _SCREEN_REVERSALS).any(axis=1)):
         counter = Reversals()
         for step, command in enumerate(torque[:, arm]):
-            swings = counter.count(step * envelope.period, command, amplitude)
+            swings = counter.count(step * limits.period, command, amplitude)
             if max(swings) >= SHAKING:
                 shakes[arm, np.argmax(swings)] = True
                 break

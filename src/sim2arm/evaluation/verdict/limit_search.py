@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.episodes import LIMIT_SEARCH
+from sim2arm.evaluation.rollouts.episodes import LIMIT_SEARCH
 from sim2arm.evaluation.verdict.any_goal import AnyGoal
 from sim2arm.evaluation.verdict.margins import breached, nearness
 from sim2arm.evaluation.verdict.runs import Runs, run_guarded

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sim2arm.arm.model import Arm
-from sim2arm.evaluation.rollout import finite_or_zero
+from sim2arm.evaluation.rollouts.rollout import finite_or_zero
 from sim2arm.evaluation.verdict.guard_replay import GUARD_DTYPE, Trip, replay_guard
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.scoring import Trace
 
 _FAR_FROM_STOP = 1.0  # rad at which nearness is 0
@@ -28,7 +28,7 @@ MARGIN_DTYPE = np.dtype(
 )
 
 
-def measure_margins(envelope: Envelope, episodes: np.ndarray, trace: Trace) -> np.ndarray:
+def measure_margins(limits: SafetyLimits, episodes: np.ndarray, trace: Trace) -> np.ndarray:
     """A MARGIN_DTYPE record for each of the EPISODE_DTYPE records that made `trace`."""
     assert trace.motion is not None and trace.tip is not None
     motion = finite_or_zero(trace.motion)
@@ -44,9 +44,9 @@ def measure_margins(envelope: Envelope, episodes: np.ndarray, trace: Trace) -> n
     margins["highest"] = highest[:, :2]
     margins["torque"] = abs(torque).max(axis=0)
     longest = np.sqrt(np.einsum("kij,kij->ki", moves, moves).max(axis=0))
-    margins["tip_speed"] = longest / envelope.period
+    margins["tip_speed"] = longest / limits.period
     with np.errstate(all="ignore"):
-        margins["guard"] = replay_guard(envelope, episodes, motion[..., 4:], torque)
+        margins["guard"] = replay_guard(limits, episodes, motion[..., 4:], torque)
     return margins
 
 
@@ -78,9 +78,9 @@ def nearly_breached(arm: Arm, margins: np.ndarray) -> np.ndarray:
     return breached(margins) | np.any(is_near, axis=0)
 
 
-def breach_words(envelope: Envelope, margin: np.ndarray) -> str:
+def breach_words(limits: SafetyLimits, margin: np.ndarray) -> str:
     """The joint and the limit, for one record that is `breached`."""
-    arm = envelope.arm
+    arm = limits.arm
     if margin["diverged"]:
         return "the simulation diverges"
     if margin["limit_reached"]:
@@ -105,6 +105,6 @@ def breach_words(envelope: Envelope, margin: np.ndarray) -> str:
         Trip.WALL: "the tip is about to leave hardware.workspace",
         Trip.SHAKING: f"the controller shakes {name}",
         Trip.HEAT: f"{name} is over its hardware.continuous_torque of "
-        f"{envelope.continuous_torque[joint]:g} N m for too long",
+        f"{limits.continuous_torque[joint]:g} N m for too long",
     }
     return f"the guard trips, because {causes[Trip(int(margin['guard']['trip']))]}"

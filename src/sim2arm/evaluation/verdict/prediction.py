@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.confinement import draw_confined
-from sim2arm.evaluation.episodes import PREDICTION
-from sim2arm.evaluation.trials import allowed_chatter
+from sim2arm.evaluation.rollouts.confinement import draw_confined
+from sim2arm.evaluation.rollouts.episodes import PREDICTION
+from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.evaluation.verdict.limit_search import LimitSearch
 from sim2arm.evaluation.verdict.margins import nearly_breached
 from sim2arm.evaluation.verdict.runs import run_guarded

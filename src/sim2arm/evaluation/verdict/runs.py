@@ -7,13 +7,13 @@ import numpy as np
 
 from sim2arm.arm.parameters import longest_delay
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.rollout import BATCH, run_batch
-from sim2arm.evaluation.trials import substeps_for
+from sim2arm.evaluation.rollouts.rollout import BATCH, run_batch
+from sim2arm.evaluation.rollouts.trials import substeps_for
 from sim2arm.evaluation.verdict.guard_replay import Trip
 from sim2arm.evaluation.verdict.margins import breached, measure_margins
 from sim2arm.evaluation.verdict.swept import SECTORS, outline
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.sim.batched import BatchedSimulator
 from sim2arm.sim.engines import Engine
 from sim2arm.sim.simulator import Simulator
@@ -62,14 +62,14 @@ def joined(parts: Iterable[Runs]) -> Runs:
     )
 
 
-def examine(envelope: Envelope, episodes: np.ndarray, trace: Trace, swept: bool = True) -> Runs:
+def examine(limits: SafetyLimits, episodes: np.ndarray, trace: Trace, swept: bool = True) -> Runs:
     """Score `trace` and run the guard on it. An episode that trips the guard fails."""
     assert trace.motion is not None
-    scores = score(envelope.experiment.reach, trace)
-    margins = measure_margins(envelope, episodes, trace)
+    scores = score(limits.experiment.reach, trace)
+    margins = measure_margins(limits, episodes, trace)
     scores["tripped"] = margins["guard"]["trip"] != Trip.NONE
     scores["success"] &= ~scores["tripped"]
-    farthest = outline(envelope.arm, trace.motion[..., :2]) if swept else np.zeros(SECTORS)
+    farthest = outline(limits.arm, trace.motion[..., :2]) if swept else np.zeros(SECTORS)
     return Runs(episodes, scores, margins, farthest)
 
 
@@ -96,10 +96,10 @@ def run_guarded(
     policy: Policy, experiment: Experiment, episodes: np.ndarray, engine: Engine = "batched"
 ) -> Runs:
     """Run EPISODE_DTYPE records (count,). The result keeps only the changes that were accepted."""
-    envelope = Envelope(experiment)
+    limits = SafetyLimits(experiment)
     batches = np.array_split(episodes.copy(), max(1, round(len(episodes) / BATCH[engine])))
     swept = engine == "pybullet"
     return joined(
-        examine(envelope, batch, trace_batch(policy, experiment, batch, engine), swept)
+        examine(limits, batch, trace_batch(policy, experiment, batch, engine), swept)
         for batch in batches
     )

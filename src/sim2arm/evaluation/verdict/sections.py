@@ -6,17 +6,17 @@ import numpy as np
 
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.clips import episode_outcome
-from sim2arm.evaluation.comparison import figures
-from sim2arm.evaluation.goal_changes import listed
+from sim2arm.evaluation.analyses.comparison import figures
+from sim2arm.evaluation.report.clips import episode_outcome
+from sim2arm.evaluation.rollouts.goal_changes import listed
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.evidence import Evidence
 from sim2arm.evaluation.verdict.margins import stop_room
 from sim2arm.evaluation.verdict.runs import Runs, examine, joined, run_guarded, trace_batch
 from sim2arm.evaluation.verdict.swept import area
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.admission import AdmittedArms
-from sim2arm.hardware.envelope import Envelope
+from sim2arm.hardware.clearance.admission import AdmittedArms
+from sim2arm.hardware.safety.limits import SafetyLimits
 
 _FIGURES = ("success", "hold_error", "limit_reached", "tripped", "diverged", "unfinished", "return")
 _MAX_SAMPLES = 1000  # of a trace
@@ -39,7 +39,7 @@ def worst_case(policy: Policy, experiment: Experiment, episode: np.ndarray) -> d
     task = experiment.reach
     trace = trace_batch(policy, experiment, episode, "pybullet")
     assert trace.motion is not None and trace.tip is not None
-    runs = examine(Envelope(experiment), episode, trace)
+    runs = examine(SafetyLimits(experiment), episode, trace)
     fast = run_guarded(policy, experiment, episode)
     samples = slice(None, None, -(-task.steps // _MAX_SAMPLES))
     return {
@@ -89,8 +89,8 @@ def _worst_arm(evidence: Evidence) -> dict[str, Any]:
 
 
 def _limits(evidence: Evidence) -> dict[str, Any]:
-    envelope = Envelope(evidence.experiment)
-    arm = envelope.arm
+    limits = SafetyLimits(evidence.experiment)
+    arm = limits.arm
     margins = evidence.runs.margins
     guard = margins["guard"]
     joints = [
@@ -106,9 +106,9 @@ def _limits(evidence: Evidence) -> dict[str, Any]:
             "room_to_stop": stop_room(arm, margins)[:, joint].min(),
             "room_to_trip": guard["stop_room"][:, joint].min(),
             "peak_torque": margins["torque"][:, joint].max(),
-            "torque_limit": envelope.torque_limit[joint],
+            "torque_limit": limits.torque_limit[joint],
             "peak_heat": guard["heat"][:, joint].max(),
-            "continuous_torque": envelope.continuous_torque[joint],
+            "continuous_torque": limits.continuous_torque[joint],
         }
         for joint, name in enumerate(arm.joint_names)
     ]

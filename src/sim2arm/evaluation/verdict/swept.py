@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.arm.model import Arm
-from sim2arm.evaluation.rollout import finite_or_zero
+from sim2arm.evaluation.rollouts.rollout import finite_or_zero
 
 SECTORS = 72  # of bearing in the arm's plane, from -pi
 _ALONG_FOREARM = np.linspace(0.0, 1.0, 4)

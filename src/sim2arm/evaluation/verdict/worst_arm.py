@@ -3,9 +3,9 @@
 import numpy as np
 
 from sim2arm.control.policy import Policy
-from sim2arm.evaluation.confinement import draw_confined
-from sim2arm.evaluation.episodes import ARM_SEARCH, WORST_ARM
-from sim2arm.evaluation.trials import allowed_chatter
+from sim2arm.evaluation.rollouts.confinement import draw_confined
+from sim2arm.evaluation.rollouts.episodes import ARM_SEARCH, WORST_ARM
+from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.margins import breached, nearness
 from sim2arm.evaluation.verdict.runs import Runs, run_guarded

@@ -16,7 +16,9 @@ from sim2arm.learning.studies.results import FORMAT, summarize
 from sim2arm.learning.studies.run_file import Run, load_run, save_run
 from sim2arm.replacing import replacing
 
-RESULTS_FILE, REPORT_FILE, RUNS_FOLDER = "results.json", "report.html", "runs"
+RESULTS_FILE = "results.json"
+REPORT_FILE = "report.html"
+RUNS_FOLDER = "runs"
 _OUTPUTS = RESULTS_FILE, REPORT_FILE, FIGURES_FOLDER
 
 

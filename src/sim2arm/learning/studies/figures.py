@@ -53,10 +53,12 @@ def figures(methods: Rows) -> Iterator[tuple[str, str, Figure]]:
 
 def _heat_maps(rows: Rows, key: str) -> Figure:
     """One a row, on one colour scale. Parameters after the first share the horizontal axis."""
-    columns, lines = min(len(rows), _COLUMNS), -(-len(rows) // _COLUMNS)
+    columns = min(len(rows), _COLUMNS)
+    lines = -(-len(rows) // _COLUMNS)
     figure = Figure(figsize=(2.75 * columns, 2.6 * lines), layout="constrained")
     values = np.concatenate([row[key] for row in rows.values()])
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     for index, (name, row) in enumerate(rows.items()):
         (first, ticks), *others = row["domains"].items()
         cells = np.reshape(row[key], (len(ticks), -1))
@@ -76,7 +78,8 @@ def _curves(rows: Rows) -> Figure:
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     for axes, key in zip(figure.subplots(1, 2), ("minimum", "mean"), strict=True):
         for index, (name, row) in enumerate(rows.items()):
-            steps, seeds = row["curve"]["environment_steps"], np.array(row["curve"][key])
+            steps = row["curve"]["environment_steps"]
+            seeds = np.array(row["curve"][key])
             style = {"color": f"C{index % 10}", "linestyle": "-" if index < 10 else "--"}
             axes.plot(steps, seeds.mean(axis=0), label=name, **style)
             axes.fill_between(steps, seeds.min(0), seeds.max(0), color=style["color"], alpha=0.1)

@@ -39,7 +39,8 @@ def run_locally(
     try:
         while waiting or running:
             while waiting and len(running) < workers:
-                job, (pipe, childs_end) = waiting.pop(), context.Pipe(duplex=False)
+                job = waiting.pop()
+                (pipe, childs_end) = context.Pipe(duplex=False)
                 process: BaseProcess = context.Process(target=_work, args=(job, childs_end))
                 process.start()
                 childs_end.close()

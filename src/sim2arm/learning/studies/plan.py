@@ -21,7 +21,8 @@ from sim2arm.settings import validate
 NOISE_FLOOR = "udr/other_seeds"
 MAX_RUNS = 10_000
 _SHIPPED = SHARE / "config" / "studies"
-_OTHER_SEEDS_FROM, _MAX_CODE_BYTES = 1000, 1_000_000
+_OTHER_SEEDS_FROM = 1000
+_MAX_CODE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def load_study(
     for name in wanted:
         if name not in entries:
             raise InputError(f"--methods: {unknown_name('row', name, entries)}")
-    rows, known, runs = [], set(), 0
+    rows = []
+    known = set()
+    runs = 0
     for name, (method, variant) in entries.items():
         changes = variant.set if variant else {}
         settings = _settings(tree, changes, method, f"{source}, row {name}")

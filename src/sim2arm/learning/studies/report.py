@@ -21,14 +21,15 @@ _STYLE: Any = {"text.parse_math": False, "svg.hashsalt": "", "svg.fonttype": "no
 
 def write_report(results: dict[str, Any], path: Path) -> None:
     """Write the page to `path`, and SVG figures beside it."""
-    images, folder = {}, path.parent / FIGURES_FOLDER
+    images = {}
+    folder = path.parent / FIGURES_FOLDER
     with matplotlib.rc_context(_STYLE):
         for name, caption, figure in figures(results["methods"]):
             image = io.BytesIO()
             figure.savefig(image, format="svg", metadata={"Date": None})
             write_atomically(folder / f"{name}.svg", image.getvalue())
             images[name] = caption, base64.b64encode(image.getvalue()).decode()
-    packages = "sim2arm.learning.studies", "sim2arm.evaluation"
+    packages = "sim2arm.learning.studies", "sim2arm.evaluation.report"
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in packages]),
         autoescape=True,

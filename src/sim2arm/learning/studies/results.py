@@ -9,7 +9,8 @@ from sim2arm.evaluation.statistics import estimate
 from sim2arm.learning.studies.plan import NOISE_FLOOR, Row, Study
 from sim2arm.learning.studies.run_file import Run
 
-FORMAT, FORMAT_VERSION = "sim2arm study results", 1
+FORMAT = "sim2arm study results"
+FORMAT_VERSION = 1
 CONFIDENCE = 0.95
 FIGURES = ("minimum", "worst_10_percent", "mean")
 COST_FIGURES = ("maximum", "worst_10_percent", "mean")
@@ -23,7 +24,8 @@ def paper_figures(returns: np.ndarray) -> tuple[float, float, float]:
 
 def summarize(study: Study, runs: dict[str, Run], errors: dict[str, str]) -> dict[str, Any]:
     """Every row's figures over its finished seeds. `runs` and `errors` are by their jobs' keys."""
-    methods, failures = {}, []
+    methods = {}
+    failures = []
     for row in study.rows:
         seeds = {}
         for seed, jobs in row.jobs.items():
@@ -59,7 +61,8 @@ def _summarize_row(row: Row, seeds: dict[int, list[Run]]) -> dict[str, Any]:
         """With the seeds first, and specialists side by side as one policy's domains."""
         return np.array([np.concatenate([r.arrays[name] for r in runs]) for runs in seeds.values()])
 
-    settings, runs = row.settings, [run for runs in seeds.values() for run in runs]
+    settings = row.settings
+    runs = [run for runs in seeds.values() for run in runs]
     present = runs[0].arrays
     summary: dict[str, Any] = _over_seeds(stacked("returns")) | {
         "seeds": list(seeds),
@@ -116,7 +119,8 @@ def _difference(
     floors_baseline: dict[str, Any] | None,
 ) -> dict[str, Any]:
     """It counts if Welch's interval leaves out 0, and it is more than udr's from itself."""
-    ours, theirs = row["by_seed"][figure], baseline["by_seed"][figure]
+    ours = row["by_seed"][figure]
+    theirs = baseline["by_seed"][figure]
     gain = row[figure] - baseline[figure]
     if min(len(ours), len(theirs)) < 2:
         return {"value": gain, "interval": None, "verdict": "too few seeds"}

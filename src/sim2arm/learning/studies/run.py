@@ -21,7 +21,8 @@ from sim2arm.randomization.samplers import AdrSampler, TurnSampler, UniformSampl
 
 _SIDE_BY_SIDE = 500  # test episodes
 # Every run meets the same test episodes, and the curve's are not among them.
-_TEST_SEED, _CURVE_SEED = 1, 2
+_TEST_SEED = 1
+_CURVE_SEED = 2
 _WEIGHT_BATCHES = 200
 _TRAINING_SHARE = 0.9  # of a run's progress; testing is the rest
 
@@ -44,7 +45,9 @@ class GridTraining:
     """A learner on the domains of `settings`."""
 
     def __init__(self, settings: RunSettings) -> None:
-        self.settings, self.grid, train = settings, Grid(settings.domains), settings.train
+        self.settings = settings
+        self.grid = Grid(settings.domains)
+        train = settings.train
         self.scales, self._measuring_steps = measure_scales(settings, self.grid.domains)
         self._episodes = episodes = Episodes(
             settings, train.environments, self.scales, settings.interface.training_steps
@@ -62,7 +65,9 @@ class GridTraining:
 
     def learn(self, on_progress: Callable[[float], None]) -> dict[str, np.ndarray]:
         """Spend the budget; return the learning curve, BDR's weights and the actor."""
-        settings, learner, budget = self.settings, self.learner, self.settings.train.updates
+        settings = self.settings
+        learner = self.learner
+        budget = self.settings.train.updates
         steps: list[int] = []
         returns = []
         while learner.updates < budget:
@@ -84,7 +89,8 @@ class GridTraining:
 
     def test(self) -> dict[str, np.ndarray]:
         """Returns and costs (domains, episodes), in the training domains and the unseen ones."""
-        settings, arrays = self.settings, {}
+        settings = self.settings
+        arrays = {}
         arrays["returns"], arrays["costs"] = self.play(self.grid, settings.episodes, _TEST_SEED)
         if settings.unseen:
             unseen = Grid({name: settings.unseen[name] for name in settings.domains})
@@ -109,7 +115,9 @@ class GridTraining:
 
     def _weights_by_domain(self) -> np.ndarray:
         """The mean weight of each domain's transitions, in batches like training's last."""
-        agent, cells, weights = self.learner.agent, [], []
+        agent = self.learner.agent
+        cells = []
+        weights = []
         with torch.no_grad():
             for _ in range(_WEIGHT_BATCHES):
                 batch = self.learner.replay.sample(self.settings.train.batch, agent.generator)
@@ -120,10 +128,12 @@ class GridTraining:
 
 
 def _sampler(settings: RunSettings, grid: Grid) -> UniformSampler:
-    method, shape = settings.train.method, np.array(grid.shape)
+    method = settings.train.method
+    shape = np.array(grid.shape)
     nominal = [settings.nominal.get(name, v[len(v) // 2]) for name, v in settings.domains.items()]
     start = grid.levels[(grid.domains == nominal).all(axis=1)]
     if method == "adr" and settings.adr_returns:
-        count, step = settings.train.environments, 1 / shape.max()
+        count = settings.train.environments
+        step = 1 / shape.max()
         return AdrSampler(start[0], shape > 1, count, *settings.adr_returns, step=step)
     return TurnSampler(start if method == "none" else grid.levels)

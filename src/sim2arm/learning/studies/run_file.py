@@ -63,5 +63,6 @@ def load_run(path: Path | str) -> Run:
     with archive.reading("run", path):
         header, arrays = archive.unpack(content, "run", FORMAT_VERSION, MAX_RUN_BYTES)
         settings = validate(RunSettings, header["settings"], "its settings")
-        steps, seconds = int(header["environment_steps"]), float(header["cpu_seconds"])
+        steps = int(header["environment_steps"])
+        seconds = float(header["cpu_seconds"])
         return Run(settings, str(header["code_digest"]), steps, seconds, arrays)

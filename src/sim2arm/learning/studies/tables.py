@@ -27,10 +27,12 @@ def number(value: float, signed: bool = False) -> str:
 
 def tables(results: dict[str, Any]) -> list[Table]:
     """Those that the study has rows for. After a figure is half of its interval over seeds."""
-    methods, published = results["methods"], results["published"]
+    methods = results["methods"]
+    published = results["published"]
     heads, cost_heads = ([TITLES[figure] for figure in names] for names in (FIGURES, COST_FIGURES))
     returns = [["Method", *heads, "Seeds", "Steps", "CPU s"]]
-    costs, unseen = [["Method", *cost_heads]], [["Method", *heads]]
+    costs = [["Method", *cost_heads]]
+    unseen = [["Method", *heads]]
     differences = [["Method", "Against", *heads]]
     for name, row in methods.items():
         spent = len(row["seeds"]), f"{row['environment_steps']:,}", f"{row['cpu_seconds']:.0f}"

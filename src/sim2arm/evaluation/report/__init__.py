@@ -1,0 +1,1 @@
+"""An evaluation's files: report.json, its page, JUnit and saved cases."""

@@ -1,0 +1,1 @@
+"""Drawing episodes, and running a policy on them."""

@@ -1,0 +1,1 @@
+"""Whether a policy's report covers this arm and these settings."""

@@ -1,0 +1,1 @@
+"""CubeMars (T-Motor) AK motors: their protocol, driver and emulator."""

@@ -1,0 +1,1 @@
+"""The limits, the guard that checks them, and the brake that stops the arm."""

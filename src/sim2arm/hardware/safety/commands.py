@@ -1,0 +1,64 @@
+"""The checks on a torque command that comes from another process."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim2arm.hardware.safety.limits import Fault, SafetyLimits
+
+_REMEMBERED = 512  # states
+_ROUNDING = 1.001  # a command at the limit may have been through single precision
+
+
+class Commands:
+    """Each command must answer one state that was published, and be the only one that does."""
+
+    def __init__(self, limits: SafetyLimits) -> None:
+        self.limits = limits
+        self._asked: dict[int, float | None] = {}  # when each stamp went out; None once answered
+        self._newest = -math.inf  # when the state went out that was last answered
+
+    def ask(self, stamp: int, now: float) -> None:
+        """Note that the state with this stamp (ns) is published `now`."""
+        self._asked[stamp] = now
+        if len(self._asked) > _REMEMBERED:
+            del self._asked[next(iter(self._asked))]
+
+    def ignore_until(self, now: float) -> None:
+        """Drop the answers to states that went out until `now`."""
+        self._newest = now
+
+    def accept(
+        self, stamp: int, names: Sequence[str], effort: Sequence[float], now: float
+    ) -> np.ndarray | None:
+        """The torque (2,) in N m; None for a command that comes late; a Fault for a bad one."""
+        joints = self.limits.names
+        if len(names) != len(effort) or any(names.count(joint) != 1 for joint in joints):
+            raise Fault(
+                f"a misnamed command: {len(effort)} efforts for the joints {list(names)!r:.200}, "
+                f"where the arm has {list(joints)}"
+            )
+        torque = check_torque(self.limits, [effort[names.index(joint)] for joint in joints])
+        if stamp not in self._asked:
+            raise Fault("a command does not carry the stamp of a recent state")
+        asked = self._asked[stamp]
+        self._asked[stamp] = None
+        if asked is None:
+            raise Fault("two commands answer one state: two policies are running at once")
+        if asked <= self._newest or now - asked > self.limits.timeout:
+            return None
+        self._newest = asked
+        return torque
+
+
+def check_torque(limits: SafetyLimits, torque: Sequence[float]) -> np.ndarray:
+    """A controller that asks for NaN, or for more than the arm has, is not the one for this arm."""
+    for name, value, limit in zip(limits.names, torque, limits.arm.torque_limit, strict=True):
+        if not math.isfinite(value):
+            raise Fault(f"a command is not finite: {value} N m for {name}")
+        if abs(value) > _ROUNDING * limit:
+            raise Fault(
+                f"an oversized command: {value:.3g} N m for {name}, whose limit is {limit:g}"
+            )
+    return np.array(torque)

@@ -1,0 +1,1 @@
+"""Fitting an arm's parameters to its logs."""

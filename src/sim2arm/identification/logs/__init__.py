@@ -1,0 +1,1 @@
+"""Reading logs: CSV files and ROS 2 bags."""

@@ -1,0 +1,1 @@
+"""The page shell and the charts, for every report."""

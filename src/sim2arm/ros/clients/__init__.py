@@ -1,0 +1,1 @@
+"""Asking running nodes for something: goals, episodes, a survey."""

@@ -1,0 +1,1 @@
+"""The graph's topics and services, and their messages."""

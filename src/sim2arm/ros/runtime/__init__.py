@@ -1,0 +1,1 @@
+"""What every node runs on: start-up, parameters, spinning and the middleware's settings."""

@@ -1,0 +1,57 @@
+"""A node's life as a process: start-up, signals, shutdown and exit status."""
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from sim2arm.errors import InputError, RunError
+from sim2arm.ros.launch.graph import BAD_INPUT
+from sim2arm.ros.launch.supervisor import STOP_SIGNALS
+from sim2arm.ros.runtime.isolation import check_middleware, stay_on_this_computer
+
+if TYPE_CHECKING:
+    from sim2arm.ros.runtime.node import BaseNode
+
+
+def run_node(executable: str, build: Callable[[], "BaseNode"]) -> NoReturn:
+    """Build a node, run it until it is done or a signal stops it, close it, and exit."""
+    signals: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda number, _: signals.append(number))
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(executable)  # the name that `ps` and `top` show
+    try:
+        status = _run(build, signals)
+    except (InputError, RunError, OSError) as error:
+        print(f"{executable}: {error}", file=sys.stderr)
+        status = BAD_INPUT if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    sys.exit(status)
+
+
+def _run(build: Callable[[], "BaseNode"], signals: list[int]) -> int:
+    stay_on_this_computer()
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    check_middleware(rclpy.get_rmw_implementation_identifier())
+    try:
+        # rclpy's own handlers would end the context before a node could send its last command.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS refused the command line: {error}") from error
+    try:
+        node = build()
+        node.signals = signals
+        try:
+            node.check_parameters()
+            return node.run()
+        finally:
+            node.close()
+            node.destroy_node()
+    finally:
+        rclpy.shutdown()

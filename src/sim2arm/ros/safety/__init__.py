@@ -1,0 +1,1 @@
+"""The stop input and the interlock, which every arm's node has."""
