@@ -15,7 +15,7 @@ from rcl_interfaces.srv import GetParameters, ListParameters, SetParametersAtomi
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.parameter import Parameter, parameter_value_to_python  # noqa: E402
 
-from sim2arm.ros import messages  # noqa: E402
+from sim2arm.ros.interface import messages  # noqa: E402
 from sim2arm.ros.launch.graph import Process  # noqa: E402
 from sim2arm.ros.launch.supervisor import command  # noqa: E402
 
