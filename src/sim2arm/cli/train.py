@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from sim2arm.cli.progress import progress_bar
 from sim2arm.errors import InputError
 from sim2arm.file_names import CHECKPOINT_FILE, POLICY_FILE, REPORT_FILE, RUN_FILES
 from sim2arm.files import claim_output
+from sim2arm.signals import INTERRUPTS, capturing_signals
 
 if TYPE_CHECKING:
     from sim2arm.evaluation.validation import Validation
@@ -78,18 +78,14 @@ def train(
             from sim2arm.learning.training import Training
 
             training = Training(experiment, out, checkpoint)
-        previous = {
-            n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)
-        }
         try:
-            best = training.run(
-                until_gate,
-                lambda done, best: show(done / budget, _figures(best) if best else ""),
-                stop,
-            )
+            with capturing_signals(lambda _: stop.set(), INTERRUPTS):
+                best = training.run(
+                    until_gate,
+                    lambda done, best: show(done / budget, _figures(best) if best else ""),
+                    stop,
+                )
         finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
             print_earlier(training.files.earlier)
     print(f"{out / POLICY_FILE}: the best of {training.learner.updates:,} updates")
     print(f"  {_figures(best)}, on the training distribution")

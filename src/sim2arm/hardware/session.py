@@ -1,9 +1,7 @@
 """Driving an arm from this process, with no policy node: for `preflight` and `record`."""
 
 import gc
-import signal
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from sim2arm.hardware.controller import ArmController, Mode
 from sim2arm.hardware.safety.commands import check_torque
 from sim2arm.hardware.safety.limits import Fault
 from sim2arm.hardware.state_filter import State
+from sim2arm.signals import STOP_SIGNALS, capturing_signals
 
 Controller = Callable[[State], np.ndarray]
 """From a state to a torque (2,) in N m."""
@@ -51,7 +50,9 @@ def run(
             arm_controller.trip(Fault(cause))
         return arm_controller.mode is Mode.FAULT
 
-    with _noting_signals() as signals:
+    signals: list[int] = []
+    # A second Ctrl-C must not cut the parking short.
+    with capturing_signals(signals.append, STOP_SIGNALS):
         gc.freeze()  # a collection then has little to look through, and stalls nothing
         try:
             arm_controller.enable(home)
@@ -63,16 +64,3 @@ def run(
         raise RunError(arm_controller.message)
     if signals:
         raise KeyboardInterrupt
-
-
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """A second Ctrl-C must not cut the parking short."""
-    signals: list[int] = []
-    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in numbers}
-    try:
-        yield signals
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

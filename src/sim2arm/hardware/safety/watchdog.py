@@ -6,7 +6,6 @@ connection of its own to the motors, which it leaves alone while heartbeats come
 
 import math
 import select
-import signal
 import socket
 import subprocess
 import sys
@@ -24,6 +23,7 @@ from sim2arm.hardware.safety.brake import Brake
 from sim2arm.hardware.safety.limits import Fault, Response, SafetyLimits
 from sim2arm.hardware.safety.parking import Parked, park
 from sim2arm.hardware.state_filter import Noise, StateFilter
+from sim2arm.signals import STOP_SIGNALS, ignore_signals
 
 _READY = b"r"
 _TOOK_OVER = b"!"
@@ -169,8 +169,7 @@ def _answer(line: socket.socket, answer: bytes) -> None:
 
 def main() -> None:
     """The process: the experiment's JSON comes on standard input, the socket as an argument."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # it ends by itself, after the arm has stopped
+    ignore_signals(STOP_SIGNALS)  # it ends by itself, after the arm has stopped
     with suppress(OSError):
         Path("/proc/self/comm").write_text("arm_watchdog")
     experiment = Experiment.model_validate_json(sys.stdin.buffer.read())

@@ -1,6 +1,5 @@
 """Running a graph as child processes, where `ros2 launch` is not installed."""
 
-import signal
 import subprocess
 import sys
 import time
@@ -11,8 +10,9 @@ from sim2arm.errors import RunError
 from sim2arm.ros.launch.graph import Options, Process
 from sim2arm.ros.launch.programs import start_child, stop_child
 from sim2arm.ros.runtime.isolation import check_middleware, claim_arm
+from sim2arm.signals import STOP_SIGNALS, capturing_signals
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_Running = list[tuple[Process, subprocess.Popen[bytes]]]
 _POLL = 0.02  # s
 
 
@@ -24,32 +24,35 @@ def run_graph(processes: Sequence[Process], options: Options) -> int | None:
     if any(process.executable == "policy_node" for process in processes):
         claim_arm(options.namespace).close()  # before a second policy can reach a running arm
     signals: list[int] = []
-    previous = {n: signal.signal(n, lambda n, _: signals.append(n)) for n in STOP_SIGNALS}
-    running: list[tuple[Process, subprocess.Popen[bytes]]] = []
-    try:
-        for process in processes:
-            child = start_child(command(process, options.namespace), options.environment)
-            running.append((process, child))
-        while True:
-            time.sleep(_POLL)
-            ended = [pair for pair in running if pair[1].poll() is not None]
-            if signals:
-                return None
-            for process, child in ended:
-                running.remove((process, child))
-                status = child.returncode
-                how = f"was killed by signal {-status}" if status < 0 else "has stopped"
-                if not process.ends_graph(status):
-                    print(f"sim2arm: {process.executable} {how}", file=sys.stderr)
-                elif status < 0:
-                    raise RunError(f"{process.executable} {how}")
-                else:
-                    return status
-    finally:
-        for _, child in reversed(running):
-            stop_child(child)
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    running: _Running = []
+    with capturing_signals(signals.append, STOP_SIGNALS):
+        try:
+            for process in processes:
+                child = start_child(command(process, options.namespace), options.environment)
+                running.append((process, child))
+            return _supervise(running, signals)
+        finally:
+            for _, child in reversed(running):
+                stop_child(child)
+
+
+def _supervise(running: _Running, signals: list[int]) -> int | None:
+    """Wait for the end of the graph, and take each process that has ended out of `running`."""
+    while True:
+        time.sleep(_POLL)
+        ended = [(process, child) for process, child in running if child.poll() is not None]
+        if signals:
+            return None
+        for process, child in ended:
+            running.remove((process, child))
+            status = child.returncode
+            how = f"was killed by signal {-status}" if status < 0 else "has stopped"
+            if not process.ends_graph(status):
+                print(f"sim2arm: {process.executable} {how}", file=sys.stderr)
+            elif status < 0:
+                raise RunError(f"{process.executable} {how}")
+            else:
+                return status
 
 
 def run_to_the_end(processes: Sequence[Process], options: Options) -> int:

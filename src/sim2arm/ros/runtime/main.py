@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sim2arm.errors import InputError, RunError
 from sim2arm.ros.launch.graph import BAD_INPUT
-from sim2arm.ros.launch.supervisor import STOP_SIGNALS
 from sim2arm.ros.runtime.isolation import check_middleware, stay_on_this_computer
+from sim2arm.signals import STOP_SIGNALS, capture_signals
 
 if TYPE_CHECKING:
     from sim2arm.ros.runtime.node import BaseNode
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 def run_node(executable: str, build: Callable[[], "BaseNode"]) -> NoReturn:
     """Build a node, run it until it is done or a signal stops it, close it, and exit."""
     signals: list[int] = []
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda number, _: signals.append(number))
+    capture_signals(signals.append, STOP_SIGNALS)
     with suppress(OSError):
         Path("/proc/self/comm").write_text(executable)  # the name that `ps` and `top` show
     try:
