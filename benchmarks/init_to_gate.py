@@ -36,7 +36,7 @@ def passes(init: list[str], out: str, arguments: argparse.Namespace) -> bool:
     passed = True
     for name, episodes in paired_episodes(experiment).items():
         scores = run_episodes(policy, experiment, episodes, "batched")
-        verdict = judge(experiment.reach, experiment.gate, scores)
+        verdict = judge(experiment.loaded_task, experiment.gate, scores)
         print(f"{name} {verdict.successes}/{verdict.episodes}", *verdict.reasons)
         passed &= verdict.passed
     return passed

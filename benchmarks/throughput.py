@@ -18,7 +18,9 @@ def physics_rate(engine, count):
     random = np.random.default_rng(0)
     domain = experiment.training_domain
     simulator = make_simulator(experiment, engine, count, domain.max_delay)
-    simulator.reset(domain.sample(random, count), experiment.reach.sample_starts(random, count))
+    simulator.reset(
+        domain.sample(random, count), experiment.loaded_task.sample_starts(random, count)
+    )
     torque = random.normal(0, 0.2, (count, 2))
     return count / seconds_a_call(lambda: simulator.step(torque), 20 if count > 256 else 200)
 

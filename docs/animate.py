@@ -9,13 +9,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sim2arm import load_policy
-from sim2arm.evaluation.rollouts.episodes import draw_episodes, points_of
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import run_batch
 from sim2arm.files import SHARE
-from sim2arm.sim.appearance import cargo_marks, goal_marks
 from sim2arm.sim.bullet_scene import Scene
 from sim2arm.sim.engines import make_simulator
-from sim2arm.sim.simulator import Simulator
+from sim2arm.tasks.episode import EpisodeLoop
 
 SIZE = 320  # pixels
 CAPTION = 44  # pixels
@@ -35,25 +34,19 @@ def film(name: str, title: str) -> list[Image.Image]:
     for episode in draw_episodes(task, policy.experiment.test_domain, 20, seed=0)[:, None]:
         steps = []
 
-        def watch(simulator: Simulator, steps: list = steps) -> None:
-            steps.append((simulator.state[0, :2].copy(), simulator.tip()[0], simulator.gripping[0]))
+        def watch(loop: EpisodeLoop, steps: list = steps) -> None:
+            error = np.linalg.norm(loop.simulator.tip()[0] - loop.true_goal[0])
+            is_done = error <= task.tolerance and not loop.sequencer.busy[0]
+            steps.append((loop.simulator.state[0, :2].copy(), task.marks(loop, 0), error, is_done))
 
         run_batch(policy, simulator, episode, task, watch)
-        points = points_of(task, episode)[0]
-        gripped = False
         held = 0.0
         payload = episode["parameters"]["payload"][0]
-        for position, tip, gripping in steps[:: round(FRAME / task.period)]:
-            gripped |= gripping
-            placed = gripped and not gripping
-            error = np.linalg.norm(tip - points[int(task.carries and gripped)])
-            if task.carries:
-                scene.show(position, cargo_marks(points, tip, gripping, placed))
-            else:
-                scene.show(position, goal_marks(points[0], tip, task.tolerance))
+        for position, marks, error, is_done in steps[:: round(FRAME / task.period)]:
+            scene.show(position, marks)
             note = f"unknown payload {payload:.2f} kg, error {1000 * error:3.0f} mm"
             frames.append(panel(scene, title, note))
-            held = held + FRAME if error <= task.tolerance and placed == task.carries else 0.0
+            held = held + FRAME if is_done else 0.0
             if held >= LINGER or len(frames) * FRAME >= DURATION:
                 break
         if len(frames) * FRAME >= DURATION:

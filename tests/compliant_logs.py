@@ -17,7 +17,7 @@ def swing(experiment, arm, duration):
     excite.allow_for(0.06)
     while not excite.done:
         time = len(rows) * ROW_TIME
-        if len(rows) % round(experiment.reach.period / ROW_TIME) == 0:
+        if len(rows) % round(experiment.loaded_task.period / ROW_TIME) == 0:
             torque = excite(time, simulator.state[0, :2], simulator.state[0, 2:])
         rows.append([time, *measured[0], *torque])
         measured = simulator.step(torque[None])

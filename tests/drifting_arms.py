@@ -87,7 +87,7 @@ class Run(Bench):
         """A hand pushes the joints with up to `share` of the motors' usual torque."""
         simulator = self.plant.simulator
         step = simulator.step
-        torque = share * self.experiment.reach.torque_scale * self.random.uniform(-1, 1, 2)
+        torque = share * self.experiment.loaded_task.torque_scale * self.random.uniform(-1, 1, 2)
         simulator.step = lambda motors: step(motors + torque)
         self.hold(seconds)
         del simulator.step

@@ -104,7 +104,9 @@ class Arm(Probe):
         """A goal that a small turn of the first joint reaches."""
         self.until(lambda: self.state)
         task = self.policy.task
-        first, second = np.clip(self.state.position, task.pose_lower + 0.1, task.pose_upper - 0.1)
+        first, second = np.clip(
+            self.state.position, task.ik.pose_lower + 0.1, task.ik.pose_upper - 0.1
+        )
         return task.tip(np.array([first - math.copysign(angle, first), second]))
 
     def await_fault(self):

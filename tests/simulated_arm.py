@@ -24,7 +24,7 @@ class Bench:
         self.driver = SimulatedDriver(with_overrides(self.experiment, hidden))
         self.driver.damps, self.plant = damps, self.driver.plant
         self.arm_controller = ArmController(self.experiment, self.driver, out, cleared)
-        self.period, self.sent = self.experiment.reach.period, []
+        self.period, self.sent = self.experiment.loaded_task.period, []
         self.plant.on_command = lambda acting: self.sent.append([self.now, *acting.ravel()])
 
     @property
@@ -82,7 +82,7 @@ class Bench:
     def toward(self, pose):
         """A gentle controller that takes the arm to `pose` and holds it."""
         policy = ComputedTorque(self.experiment, Gains(4, 4, 10, 10, 1.5, 1.5, 0.01, 1, 1, 0.1))
-        goal = self.experiment.reach.tip(np.array(pose))
+        goal = self.experiment.loaded_task.tip(np.array(pose))
         return lambda state: policy(state.position, state.velocity, goal)
 
 

@@ -1,5 +1,6 @@
 """The base of every section of an experiment, and field types that several sections use."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -58,3 +59,9 @@ NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+Name = Annotated[
+    str,
+    BeforeValidator(lambda words: re.sub("[- ]", "_", str(words)).lower()),
+    Field(pattern=r"^[a-z][a-z0-9_]{0,63}$"),
+]
+"""The name of something that is shipped or installed, in any case and with any joiner."""

@@ -28,7 +28,7 @@ def test_computed_torque_makes_each_joint_a_critically_damped_spring():
     experiment = load_experiment(None, [*HANGING, "task.rate=1000", "task.steps=1000"])
     controller = ComputedTorque(experiment, GAINS._replace(integral1=0.0, integral2=0.0))
     start, target = np.array([0.2, 1.0]), np.array([0.6, 1.3])
-    position = hold_or_move(controller, start, experiment.reach.tip(target), 400)
+    position = hold_or_move(controller, start, experiment.loaded_task.tip(target), 400)
     remaining = (1 + 5 * 0.4) * np.exp(-5 * 0.4)
     assert position == pytest.approx(target + remaining * (start - target), abs=2e-3)
 
@@ -48,6 +48,6 @@ def test_a_tuned_baseline_is_a_policy_file_that_reaches_its_goals(tmp_path):
     save_policy(
         tune_baseline(experiment, "computed_torque", generations=6), tmp_path / "policy.npz"
     )
-    episodes = draw_episodes(experiment.reach, experiment.training_domain, 200, 0)
+    episodes = draw_episodes(experiment.loaded_task, experiment.training_domain, 200, 0)
     scores = run_episodes(load_policy(tmp_path / "policy.npz"), experiment, episodes, "batched")
     assert scores["success"].mean() > 0.9

@@ -67,9 +67,9 @@ def test_roaming_changes_goals_in_mid_episode():
     env.reset(seed=0)
     changes = 0
     for _ in range(199):
-        before = env.batch.goal.copy()
+        before = env.batch.loop.true_goal.copy()
         changed = env.step(np.zeros((64, 2)))[4]["goal_changed"]
-        assert (changed == (env.batch.goal != before).any(axis=1)).all()
+        assert (changed == (env.batch.loop.true_goal != before).any(axis=1)).all()
         changes += changed.sum()
     assert changes > 64
 

@@ -38,7 +38,7 @@ def test_the_picture_shows_the_goal_and_the_tip_on_it(engine, experiment, goal, 
     assert (image.shape, image.dtype) == ((480, 480, 3), np.uint8)
     assert env.metadata["render_fps"] == task.settings.rate
     assert center_of(image, 0) == pytest.approx(seen, abs=0.06)
-    pose = task.target_pose(*task.arm.to_plane(np.array(goal))[:2], 0.0, 0.0)
+    pose = task.ik.target_pose(*task.arm.to_plane(np.array(goal))[:2], 0.0, 0.0)
     env.reset(options={"goal": goal, "position": pose})
     assert center_of(env.render(), 1) == pytest.approx(seen, abs=0.06)
     env.close()

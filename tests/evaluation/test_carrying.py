@@ -22,7 +22,7 @@ def test_it_passes_the_gate_and_pybullet_agrees():
     assert POLICY.experiment.task == EXPERIMENT.task
     for episodes in paired_episodes(EXPERIMENT).values():
         scores = run_episodes(POLICY, EXPERIMENT, episodes[:500], "batched")
-        assert judge(EXPERIMENT.reach, EXPERIMENT.gate, scores).reasons == ()
+        assert judge(EXPERIMENT.loaded_task, EXPERIMENT.gate, scores).reasons == ()
     judged = run_episodes(POLICY, EXPERIMENT, episodes[:20], "pybullet")
     assert judged["success"].sum() >= 19
     assert np.median(abs(judged["jump"] - scores["jump"][:20])) < 1e-4
@@ -33,9 +33,9 @@ def test_letting_go_of_the_heaviest_object_cannot_throw_a_joint_into_a_stop():
     episodes, states, gripping = paired_episodes(EXPERIMENT)["test"][:200], [], []
     episodes["parameters"]["payload"] = 0.3
 
-    def watch(simulator):
-        states.append(simulator.state.copy())
-        gripping.append(simulator.gripping.copy())
+    def watch(loop):
+        states.append(loop.simulator.state.copy())
+        gripping.append(loop.simulator.gripping.copy())
 
     scores = run_trials(POLICY, EXPERIMENT, episodes, watch)
     states, gripping = np.array(states), np.array(gripping)
@@ -54,7 +54,7 @@ def test_a_reaching_policy_that_fails_it_gets_a_report_a_case_and_advice(tmp_pat
     assert "did not pick and place in time" in report["reasons"][0]
     assert "task.steps" in report["suggestion"]["actions"][0]
     assert "weighed nothing" in report["cautions"][0]
-    assert load_experiment(tmp_path / "suggested.yaml").reach.carries
+    assert load_experiment(tmp_path / "suggested.yaml").loaded_task.has_gripper
     assert "Jump on release" in (tmp_path / "report.html").read_text()
     case = load_case(tmp_path / "worst_case.npz")
     assert case.episode["place"][0].tolist() == report["worst_case"]["place"]

@@ -53,7 +53,7 @@ def test_the_swept_areas_dimensions_are_in_the_root_frame(name, title):
     experiment = load_experiment(name)
     arm = experiment.nominal_arm
     poses = np.column_stack([np.linspace(0.2, 1.2, 100), np.zeros(100)])
-    points = np.vstack([experiment.reach.tip(poses), arm.origin])
+    points = np.vstack([experiment.loaded_task.tip(poses), arm.origin])
     view = swept(experiment, poses)
     assert view.title == title
     for axis, *ends in view.extents:

@@ -26,15 +26,15 @@ def worst_difference(policy, model, arms=24, steps=240):
     random = np.random.default_rng(0)
     simulator = make_simulator(policy.experiment, "batched", arms)
     parameters = policy.experiment.training_domain.sample(random, arms)
-    state = simulator.reset(parameters, task.sample_poses(random, arms), np.arange(arms))
+    state = simulator.reset(parameters, task.ik.sample_poses(random, arms), np.arange(arms))
     memory = np.zeros((arms, session.get_inputs()[3].shape[1]))
     goal, worst = task.sample_goals(random, arms), 0.0
     policy.reset()
     for step in range(steps):
         if step % 40 == 39:
-            other = task.tip(0.8 * task.sample_poses(random, arms))
+            other = task.tip(0.8 * task.ik.sample_poses(random, arms))
             goal = np.where(
-                (task.can_hold(other) & (random.random(arms) < 0.5))[:, None], other, goal
+                (task.ik.can_hold(other) & (random.random(arms) < 0.5))[:, None], other, goal
             )
         position, velocity = state[:, :2].copy(), state[:, 2:].copy()
         inputs = {"position": position, "velocity": velocity, "goal": goal, "memory": memory}
@@ -89,7 +89,7 @@ def test_a_policy_of_version_1():
 
 def test_a_network_without_an_encoder():
     experiment, random = load_experiment(None, ["task.observation=lab"]), np.random.default_rng(1)
-    shapes = [(observation_size(experiment.reach), 16), (16, 2)]
+    shapes = [(observation_size(experiment.loaded_task), 16), (16, 2)]
     actor = [(random.normal(0, 0.3, shape), random.normal(0, 0.1, shape[1])) for shape in shapes]
     policy = NetworkPolicy(experiment, [], actor)
     assert worst_difference(policy, to_onnx(policy), steps=50) < 1e-5

@@ -55,7 +55,7 @@ def test_what_was_set_for_training_outlasts_the_file_that_training_began_from(tm
     policy = policy_in(tmp_path, "extends: lab_arm\ntask: {grip_time: 1}", *changes)
     experiment = deployed_experiment(policy)
     assert experiment.randomization == policy.experiment.randomization
-    assert experiment.reach.carries and experiment.task.grip_time == 1
+    assert experiment.loaded_task.has_gripper and experiment.task.grip_time == 1
 
 
 def test_preflight_keeps_the_workspace_beside_its_policy(tmp_path, capsys):

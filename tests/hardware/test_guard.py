@@ -204,7 +204,7 @@ def test_the_tip_stays_in_its_box_and_may_not_start_outside():
     box = "hardware.workspace=[[-1, 1], [-0.5, 0.7], [-1, 1]]"
     bench = Bench(box).enable()
     assert "workspace: its y" in bench.run_to_fault(constant(2, 0.6))
-    assert 0.5 < bench.experiment.reach.tip(bench.settle()[:, :2])[:, 1].max() < 0.7
+    assert 0.5 < bench.experiment.loaded_task.tip(bench.settle()[:, :2])[:, 1].max() < 0.7
     outside = Bench(box, "hardware.emulator.start=[1.2, 0.3]")
     assert not outside.try_enable() and "outside" in outside.arm_controller.message
     assert not outside.commands()[:, 1:3].any()

@@ -16,7 +16,7 @@ from sim2arm.hardware.safety.workspace import check_moves, goal_margin, outside
 
 BOX = [[0.1, 1.1], [-0.35, 0.6], [0, 0]]
 EXPERIMENT = load_experiment(None, [f"hardware.workspace={BOX}"])
-TASK, MARGIN = EXPERIMENT.reach, goal_margin(EXPERIMENT)
+TASK, MARGIN = EXPERIMENT.loaded_task, goal_margin(EXPERIMENT)
 
 
 def test_a_margin_counts_only_in_the_arms_plane():
@@ -61,8 +61,8 @@ def test_the_guard_lets_the_arm_reach_the_goals_that_are_drawn():
 
 def test_without_a_workspace_the_goals_are_the_evaluations():
     experiment = load_experiment()
-    trial = TrialPoints(experiment.reach, experiment, None, 5)
-    goals = draw_episodes(experiment.reach, experiment.nominal_domain, 5, 0)["goal"]
+    trial = TrialPoints(experiment.loaded_task, experiment, None, 5)
+    goals = draw_episodes(experiment.loaded_task, experiment.nominal_domain, 5, 0)["goal"]
     assert np.array_equal([trial.draw(np.zeros(2))[0] for _ in range(5)], goals)
 
 

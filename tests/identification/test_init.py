@@ -108,9 +108,9 @@ def test_the_users_own_urdf_is_never_replaced(tmp_path):
 
 def heaviest_holding_torque(experiment):
     """For the starts and goals of the test distribution."""
-    task, episodes = experiment.reach, paired_episodes(experiment)["test"]
+    task, episodes = experiment.loaded_task, paired_episodes(experiment)["test"]
     x, y, _ = task.arm.to_plane(episodes["goal"]).T
-    goals = np.transpose(task.target_pose(x, y, *episodes["start"].T))
+    goals = np.transpose(task.ik.target_pose(x, y, *episodes["start"].T))
     body, gain = rigid_body(task.arm, episodes["parameters"]), episodes["parameters"]["motor_gain"]
     return [
         abs(holding_torque(body, poses) / gain).max(axis=0) for poses in (episodes["start"], goals)
@@ -141,7 +141,7 @@ def test_the_vertical_arm_holds_its_goals_within_the_continuous_torque(experimen
 def assert_passes(policy, experiment):
     for episodes in paired_episodes(experiment).values():
         scores = run_episodes(policy, experiment, episodes, "batched")
-        assert judge(experiment.reach, experiment.gate, scores).reasons == ()
+        assert judge(experiment.loaded_task, experiment.gate, scores).reasons == ()
 
 
 def test_the_shipped_vertical_policy_passes_with_any_payload(experiment):

@@ -35,7 +35,7 @@ def off_by(rows, error):
 def tip_error(experiment, left):
     """How far (m) from its goal the tip is at worst, if the angles read `left` (2,) too high."""
     poses = np.random.default_rng(0).uniform(-1, 1, (50, 2))
-    tip = experiment.reach.tip
+    tip = experiment.loaded_task.tip
     return np.linalg.norm(tip(poses - left) - tip(poses), axis=1).max()
 
 

@@ -12,7 +12,7 @@ from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.arm.parameters import GROUP_ENDS
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.policy import Policy
-from sim2arm.envs.single import ReachEnv
+from sim2arm.envs.single import ArmEnv
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.validation import Validation
@@ -29,9 +29,9 @@ def tiny(*overrides, name=None):
 def test_the_policy_that_until_gate_stops_on_passes_in_pybullet(tmp_path, seed):
     experiment = load_experiment(None, [f"train.seed={seed}"])
     assert Training(experiment, tmp_path).run(until_gate=True).passed_with_margin
-    episodes = draw_episodes(experiment.reach, experiment.test_domain, 200, 0)
+    episodes = draw_episodes(experiment.loaded_task, experiment.test_domain, 200, 0)
     scores = run_episodes(load_policy(tmp_path / "policy.npz"), experiment, episodes, "pybullet")
-    assert judge(experiment.reach, experiment.gate, scores).reasons == ()
+    assert judge(experiment.loaded_task, experiment.gate, scores).reasons == ()
 
 
 def test_td3_settles_sooner_than_the_warm_start(tmp_path, monkeypatch):
@@ -50,7 +50,7 @@ def test_the_trainer_and_the_saved_policy_give_the_same_torques(tmp_path, overri
     experiment = load_experiment(None, [*overrides, "train.updates=0"])
     training = Training(experiment, tmp_path)
     training.run()
-    policy, env = load_policy(tmp_path / "policy.npz"), ReachEnv(experiment, roaming=True)
+    policy, env = load_policy(tmp_path / "policy.npz"), ArmEnv(experiment, roaming=True)
     observation, info = env.reset(seed=1)
     goals = set()
     for _ in range(200):
@@ -163,5 +163,5 @@ def test_carrying_trains_with_a_camera_that_adr_can_draw(tmp_path):
         tiny(*camera, "train.method=adr", "train.updates=20", name="pick_and_place"), tmp_path
     )
     training.run()
-    assert load_policy(tmp_path / "policy.npz").task.carries
+    assert load_policy(tmp_path / "policy.npz").task.has_gripper
     assert training.batch.sampler.ends.shape == (2, GROUP_ENDS[1])

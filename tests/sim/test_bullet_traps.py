@@ -5,7 +5,7 @@ import pytest
 from core_arms import awkward_arm, lab_arm
 
 from sim2arm import load_experiment
-from sim2arm.envs.single import ReachEnv
+from sim2arm.envs.single import ArmEnv
 from sim2arm.sim.bullet import BulletSimulator
 
 STRAIGHT = 0.25 * np.array([[8 / 3, 5 / 6], [5 / 6, 1 / 3]])  # two rods' mass matrix, kg m^2
@@ -82,7 +82,7 @@ def test_a_new_mass_brings_its_inertia_and_leaves_nothing_stale(simulator):
 def test_the_applied_torque_is_the_command_and_not_pybullets_report():
     """PyBullet reports 0 in torque mode, so the environment reports what it sent."""
 
-    env = ReachEnv(version=0)  # without the limit filter
+    env = ArmEnv(version=0)  # without the limit filter
     env.reset(seed=0)
     assert env.step(np.array([0.4, -0.2]))[4]["torque"] == pytest.approx([2.0, -1.0])
 

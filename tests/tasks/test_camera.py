@@ -15,11 +15,11 @@ POLICY = load_policy()
 
 
 def test_a_point_is_turned_about_the_first_axis_and_shifted_in_the_plane():
-    task = load_experiment("vertical_arm").reach  # it hangs along -z, and turns about -y
+    task = load_experiment("vertical_arm").loaded_task  # it hangs along -z, and turns about -y
     parameters = task.arm.nominal_batch(5)
     parameters["camera_rotation"], parameters["camera_offset_x"] = 0.3, 0.01
     parameters["camera_offset_y"] = 0.02
-    points = task.sample_points(np.random.default_rng(0), 5)
+    points = task.draw_points(np.random.default_rng(0), 5)
     expected = Rotation.from_rotvec([0, -0.3, 0]).apply(points[:, 0]) + np.array([0.02, 0, -0.01])
     assert sight(task.arm, parameters, points)[:, 0] == pytest.approx(expected)
     assert (sight(task.arm, task.arm.nominal_batch(5), points) == points).all()
@@ -35,7 +35,7 @@ def test_the_arm_goes_to_the_seen_goal_and_is_scored_on_the_true_one(engine):
 
 def test_each_arm_stays_until_its_own_camera_reports():
     experiment = POLICY.experiment
-    episodes = draw_episodes(experiment.reach, experiment.nominal_domain, 1, 0).repeat(3)
+    episodes = draw_episodes(experiment.loaded_task, experiment.nominal_domain, 1, 0).repeat(3)
     episodes["parameters"]["camera_delay"] = 0, 0.2, 0.61
     (trace,) = trace_episodes(POLICY, experiment, "batched", episodes)
     assert (abs(trace.torque).max(axis=2) > 1).argmax(axis=0).tolist() == [0, 10, 31]

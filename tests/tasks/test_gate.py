@@ -15,7 +15,7 @@ def score_one(distance=0.005, torque=0.0, limit_at=None):
         limits[limit_at] = True
     distances = np.broadcast_to(distance, 200)[:, None]
     return score(
-        EXPERIMENT.reach, Trace(distances, np.broadcast_to(torque, (200, 2))[:, None], limits)
+        EXPERIMENT.loaded_task, Trace(distances, np.broadcast_to(torque, (200, 2))[:, None], limits)
     )[0]
 
 
@@ -65,4 +65,4 @@ def test_the_gate(successes, episodes, chatter, passed):
     scores = np.zeros(episodes, SCORE_DTYPE)
     scores["success"][:successes] = True
     scores["chatter"][:, 1] = chatter
-    assert judge(EXPERIMENT.reach, EXPERIMENT.gate, scores).passed == passed
+    assert judge(EXPERIMENT.loaded_task, EXPERIMENT.gate, scores).passed == passed

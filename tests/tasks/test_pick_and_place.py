@@ -5,11 +5,12 @@ import pytest
 
 from sim2arm import InputError, load_experiment
 from sim2arm.tasks.gate import judge
+from sim2arm.tasks.pick_and_place.sequencer import Phase
 from sim2arm.tasks.scoring import measure, score
-from sim2arm.tasks.sequencer import Phase, Sequencer
+from sim2arm.tasks.sequencer import Sequencer
 
 EXPERIMENT = load_experiment("lab_arm", ["task.kind=pick_and_place"])
-TASK = EXPERIMENT.reach  # 400 steps; it holds for 25, dwells for 30 and grips for 15
+TASK = EXPERIMENT.loaded_task  # 400 steps; it holds for 25, dwells for 30 and grips for 15
 PICK, PLACE = POINTS = np.array([[0.5, 0.2, 0.0], [0.3, -0.5, 0.0]])
 
 
@@ -29,7 +30,9 @@ def episode(off=lambda step: 0.0, unseen=lambda step: 0.0):
     tips, gripping = run(sequencer, TASK.steps, off)
     tips[:, 0, 1] += [unseen(step) for step in range(TASK.steps)]
     nothing = np.zeros((TASK.steps, 1, 2))
-    return measure(TASK, POINTS[None], tips, nothing, nothing[..., 0] > 0, gripping)
+    episode = np.zeros(1, TASK.episode_dtype)
+    episode["goal"], episode["place"] = POINTS
+    return measure(TASK, episode, tips, nothing, nothing[..., 0] > 0, gripping)
 
 
 def test_the_gripper_works_only_after_the_tip_has_held_each_point():

@@ -6,7 +6,7 @@ from sim2arm import InputError, load_experiment
 
 @pytest.fixture(scope="module")
 def task():
-    return load_experiment().reach
+    return load_experiment().loaded_task
 
 
 def test_starts_and_goals_fill_the_reference_region(task):
@@ -21,8 +21,8 @@ def test_starts_and_goals_fill_the_reference_region(task):
 
 def test_the_target_pose_reaches_the_goal_inside_the_limits(task):
     random = np.random.default_rng(0)
-    goals, poses = task.sample_goals(random, 1000), task.sample_poses(random, 1000)
-    target = np.transpose(task.target_pose(goals[:, 0], goals[:, 1], *poses.T))
+    goals, poses = task.sample_goals(random, 1000), task.ik.sample_poses(random, 1000)
+    target = np.transpose(task.ik.target_pose(goals[:, 0], goals[:, 1], *poses.T))
     assert task.tip(target) == pytest.approx(goals)
     assert (abs(target) < task.arm.upper - 0.1).all()
 
@@ -30,7 +30,7 @@ def test_the_target_pose_reaches_the_goal_inside_the_limits(task):
 @pytest.mark.parametrize("elbow", [1.2, -1.2])
 def test_an_arm_on_its_goal_keeps_its_elbow_side(task, elbow):
     x, y, _ = task.tip(np.array([0.4, elbow]))
-    assert task.target_pose(x, y, 0.4, elbow) == pytest.approx((0.4, elbow))
+    assert task.ik.target_pose(x, y, 0.4, elbow) == pytest.approx((0.4, elbow))
 
 
 @pytest.mark.parametrize(
@@ -44,4 +44,4 @@ def test_an_arm_on_its_goal_keeps_its_elbow_side(task, elbow):
 )
 def test_an_unreachable_goal_is_refused_by_its_cause(task, goal, cause):
     with pytest.raises(InputError, match=cause):
-        task.check_goal(np.array(goal, float))
+        task.ik.check_goal(np.array(goal, float))

@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
     if arguments.goals is not None:
         from sim2arm.evaluation.trial_points import TrialPoints
 
-        TrialPoints(policy.task, experiment, experiment.hardware.workspace, 1).draw(None)
+        TrialPoints(policy.setup, experiment, experiment.hardware.workspace, 1).draw(None)
         check_keeps_gate_report(arguments.out)
     files = [*RECORDED_FILES, *["report.json"] * (arguments.goals is not None)]
     out = claim_output(arguments.out, "deploy", files, arguments.overwrite)

@@ -67,7 +67,7 @@ def run(arguments: Namespace) -> int:
     arm = experiment.nominal_arm
     task = experiment.task
     mass = arm.nominal["mass"].sum()
-    tolerance = experiment.reach.tolerance
+    tolerance = experiment.setup.tolerance
     print(
         f"{' and '.join(arm.joint_names)}: {arm.reach:.3g} m and {mass:.3g} kg, at {task.rate:g} "
         f"Hz, to within {tolerance * 1000:.3g} mm"

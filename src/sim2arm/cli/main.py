@@ -6,9 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from sim2arm.cli.options import add_import
 from sim2arm.errors import InputError, RunError
 from sim2arm.extras import how_to_get
 from sim2arm.folder_lock import running_command
+from sim2arm.plugins import request_files
 
 # Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments) -> status`.
 COMMANDS = (
@@ -28,6 +30,7 @@ COMMANDS = (
     "compare",
     "doctor",
 )
+_WITHOUT_IMPORT = ("compare", "demo", "send")  # `compare` has its own, which reaches a cluster
 FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -45,7 +48,9 @@ def build_parser() -> argparse.ArgumentParser:
         module = import_module(f"sim2arm.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        if name not in _WITHOUT_IMPORT:
+            add_import(command)
+        command.set_defaults(run=module.run, imports=[])
     return parser
 
 
@@ -56,6 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
+        if arguments.imports:
+            request_files(arguments.imports)
         with running_command():
             return int(arguments.run(arguments))
     except InputError as error:

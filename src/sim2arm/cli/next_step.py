@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Iterable
 
+from sim2arm.plugins import import_options
+
 
 def command_line(*words: object) -> str:
     """The sim2arm command with these arguments, quoted for a shell."""
-    return shlex.join(["sim2arm", *map(str, words)])
+    return shlex.join(["sim2arm", *map(str, words), *import_options()])
 
 
 def print_next(*words: object) -> None:

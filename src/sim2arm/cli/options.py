@@ -16,6 +16,18 @@ def add_overrides(parser: ArgumentParser) -> None:
     )
 
 
+def add_import(parser: ArgumentParser) -> None:
+    """`--import`, collected in `arguments.imports`."""
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        type=Path,
+        metavar="FILE.py",
+        help="run this Python file first, for a task or a reward term of your own",
+    )
+
+
 def add_viewers(parser: ArgumentParser) -> None:
     """`--gui` and `--rviz`."""
     parser.add_argument("--gui", action="store_true", help="show the arm in PyBullet's window")

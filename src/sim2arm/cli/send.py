@@ -1,20 +1,17 @@
-"""Give a running graph a goal, a pick or a place, or stop, enable, home or reset its arm."""
+"""Give a running graph a goal or a request of its task, or stop, enable, home or reset its arm."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from sim2arm.cli.up import add_namespace
-
-_POINTS = {
-    "goal": "send the tip to a point of the URDF's root frame",
-    "pick": "go to such a point, and close the gripper there",
-    "place": "after any pick, go to such a point, and open the gripper there",
-}
+from sim2arm.tasks.registry import SHIPPED_REQUESTS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     requests = parser.add_subparsers(dest="request", required=True)
-    for request, meaning in _POINTS.items():
-        point = requests.add_parser(request, help=meaning)
+    points = [requests.add_parser(each.topic, help=each.meaning) for each in SHIPPED_REQUESTS]
+    points.append(requests.add_parser("request", help="send such a point to a task of your own"))
+    points[-1].add_argument("topic", type=_topic, help="one of the task's requests")
+    for point in points:
         for name in "xy":
             point.add_argument(name, type=float, help="m")
         point.add_argument("z", type=float, nargs="?", default=0.0, help="m (default: 0)")
@@ -35,6 +32,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         add_namespace(each)
 
 
+def _topic(name: str) -> str:
+    if not (name.isidentifier() and name.isascii()):
+        raise ArgumentTypeError(f"a topic has letters, digits and _, not {name!r}")
+    return name
+
+
 def run(arguments: Namespace) -> int:
     from sim2arm.ros.launch.graph import Options, Process
     from sim2arm.ros.launch.supervisor import run_to_the_end
@@ -42,7 +45,7 @@ def run(arguments: Namespace) -> int:
     from sim2arm.ros.safety.stop_socket import CLEAR, PRESS, Reached, send_stop
 
     options = Options(namespace=arguments.namespace)
-    names = ("request", "x", "y", "z", "wait", "camera", "clear")
+    names = ("request", "topic", "x", "y", "z", "wait", "camera", "clear")
     sender = Process("send_node", {name: getattr(arguments, name, None) for name in names})
     if arguments.request != "stop":
         return run_to_the_end([sender], options)

@@ -79,7 +79,7 @@ class PdController(_FixedModel):
     kind = "pd"
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        body = self.task.body
+        body = self.setup.body
         limit = self.torque_limit
         wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
         gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2))
@@ -99,7 +99,7 @@ class ComputedTorque(_FixedModel):
         self._integral: tuple[Real, Real] = (0.0, 0.0)  # N m
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        body = self.task.body
+        body = self.setup.body
         gains = self.gains
         (limit1, limit2) = self.torque_limit
         wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)

@@ -81,11 +81,11 @@ class NetworkPolicy(Policy):
             [(np.array(w, float, order="C"), np.array(b, float)) for w, b in layers]
             for layers in (encoder, actor)
         )
-        self.normaliser = normaliser or observation.normaliser(self.task)
+        self.normaliser = normaliser or observation.normaliser(self.setup)
         self.context: np.ndarray | None = None  # the encoder's last output, z
-        self.bypass = observation.bypass(self.task).astype(float)
-        self.layout = self.task.settings.observation
-        self.needs_estimate = self.task.settings.observes_estimate
+        self.bypass = observation.bypass(self.setup).astype(float)
+        self.layout = self.setup.settings.observation
+        self.needs_estimate = self.setup.settings.observes_estimate
         self._state_size = STATE_SIZES[self.layout]
 
     def action(self, inputs: np.ndarray) -> np.ndarray:
@@ -99,8 +99,8 @@ class NetworkPolicy(Policy):
         self._memory, self._inputs = (
             np.zeros((size, *np.shape(q1))) if np.ndim(q1) else [0.0] * size
             for size in (
-                observation.memory_size(self.task),
-                observation.observation_size(self.task),
+                observation.memory_size(self.setup),
+                observation.observation_size(self.setup),
             )
         )
         observation.begin(self._memory, v1, v2)
@@ -114,7 +114,7 @@ class NetworkPolicy(Policy):
         memory[TARGET], memory[TARGET + 1] = self._target
         memory[GOAL], memory[GOAL + 1] = self._planar_goal
         observe = OBSERVERS[self.layout]
-        observe(self.task.body, self.normaliser, memory, q1, q2, v1, v2, self._inputs)
+        observe(self.setup.body, self.normaliser, memory, q1, q2, v1, v2, self._inputs)
         action = self.action(np.asarray(self._inputs).T).T
         return observation.act(self.normaliser, memory, action[0], action[1])
 
@@ -124,7 +124,7 @@ class NetworkPolicy(Policy):
 
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {
-            "observation": {"layout": self.layout, "history": self.task.settings.history},
+            "observation": {"layout": self.layout, "history": self.setup.settings.history},
             "normaliser": self.normaliser._asdict(),
         }
         return settings, layer_arrays(self.encoder, self.actor)

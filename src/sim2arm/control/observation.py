@@ -15,7 +15,7 @@ import numpy as np
 from sim2arm.arm.dynamics import Real, RigidBody, coriolis_torque, gravity_torque, mass_matrix
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.control.adaptation import layout
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.setup import Setup
 
 # Where each pair starts in `memory`.
 TARGET, GOAL, _VELOCITY, _GRAVITY, _ROUGH_LOAD, _LOAD, ACTION, _OLDER, _OLDEST = range(0, 18, 2)
@@ -74,7 +74,7 @@ class Normaliser(NamedTuple):
     elbow_zero: float  # rad
 
 
-def normaliser(task: Reach) -> Normaliser:
+def normaliser(task: Setup) -> Normaliser:
     """Choose scales that make every arm look alike to a network."""
     arm = task.arm
     right_angle = arm.elbow_sign * (np.pi / 2 - arm.elbow_zero)
@@ -96,7 +96,7 @@ def normaliser(task: Reach) -> Normaliser:
     return Normaliser(*map(float, scales))
 
 
-def history_size(task: Reach) -> int:
+def history_size(task: Setup) -> int:
     """How many inputs follow the state in an observation, for the context encoder."""
     if task.settings.observes_estimate:
         return len(layout.ESTIMATED)
@@ -104,12 +104,12 @@ def history_size(task: Reach) -> int:
     return sizes.get(task.settings.observation, 0)
 
 
-def observation_size(task: Reach) -> int:
+def observation_size(task: Setup) -> int:
     """The length of `out`."""
     return STATE_SIZES[task.settings.observation] + history_size(task)
 
 
-def bypass(task: Reach) -> np.ndarray:
+def bypass(task: Setup) -> np.ndarray:
     """Weights (state, 2) from the state straight to a network's output, before its tanh.
 
     They pass the holding action on, so that an output of 0 keeps the arm on its goal. That gives
@@ -122,7 +122,7 @@ def bypass(task: Reach) -> np.ndarray:
     return weights
 
 
-def memory_size(task: Reach) -> int:
+def memory_size(task: Setup) -> int:
     """The length of `memory`."""
     return _HISTORY + history_size(task)
 

@@ -15,6 +15,7 @@ from sim2arm.control.adaptation.prior import model_for
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
+from sim2arm.tasks.task import Task
 
 _OVERFLOWING = 1e101  # a larger reading could turn into a NaN torque
 _STILL_PARKED = 0.1  # rad
@@ -33,9 +34,9 @@ class Policy(ABC):
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.task = experiment.reach
+        self.setup = experiment.setup
         self.arm = experiment.nominal_arm
-        self.period = self.task.period
+        self.period = self.setup.period
         self.joint_names = self.arm.joint_names
         self.torque_limit = self.arm.torque_limit
         self.notes: dict[str, Any] = {}  # how it was made; plain JSON, saved with it
@@ -44,6 +45,11 @@ class Policy(ABC):
         self.model: np.ndarray | None = model_for(experiment)  # the estimator's constants
         self.limits = limits_for(experiment)
         self.reset()
+
+    @property
+    def task(self) -> Task:
+        """The task that it was made for. Running the policy needs none of that task's code."""
+        return self.experiment.loaded_task
 
     def confined_to(self, experiment: Experiment) -> "Policy":
         """A reset copy whose limit filter keeps to this experiment's limits and workspace."""
@@ -121,11 +127,16 @@ class Policy(ABC):
         aims = np.full((7, len(poses)), np.inf) if self._aims is None else self._aims
         is_new = (aims[:3] != goals.T).any(axis=0) | (self._aims is None)
         if (moves := is_new & ~idle).any():
-            self.task.check_goal(goals[moves].squeeze())
+            self.setup.ik.check_goal(goals[moves].squeeze())
             x, y, _ = self.arm.to_plane(goals[moves]).T
-            aims[:, moves] = *goals[moves].T, *self.task.target_pose(x, y, *poses[moves].T), x, y
+            aims[:, moves] = (
+                *goals[moves].T,
+                *self.setup.ik.target_pose(x, y, *poses[moves].T),
+                x,
+                y,
+            )
         if (stays := idle & ~np.isnan(aims[0])).any():
-            x, y, _ = self.arm.to_plane(self.task.tip(poses[stays])).T
+            x, y, _ = self.arm.to_plane(self.setup.tip(poses[stays])).T
             aims[:3, stays] = np.nan
             aims[3:, stays] = (*poses[stays].T, x, y)
         self._aims = aims

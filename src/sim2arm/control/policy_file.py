@@ -35,8 +35,8 @@ def save_policy(policy: Policy, path: Path) -> None:
     if policy.model is not None:
         arrays |= {f"estimator.{name}": policy.model[name] for name in MODEL_DTYPE.names or ()}
     random = np.random.default_rng(0)
-    start = policy.task.sample_starts(random, 1)
-    goal = policy.task.sample_goals(random, 1)
+    start = policy.setup.sample_starts(random, 1)
+    goal = policy.setup.sample_goals(random, 1)
     velocity = random.normal(0.0, 0.2, (_CHECK_STEPS, 2))
     readings = np.hstack([start + policy.period * velocity.cumsum(axis=0), velocity])
     header = {
@@ -86,7 +86,7 @@ def check_runs_in(policy: Policy, experiment: Experiment, name: str = "the polic
             f"{name} drives the joints {', '.join(policy.joint_names)}, and the experiment's "
             f"arm has {', '.join(experiment.nominal_arm.joint_names)}"
         )
-    if policy.period != experiment.reach.period:
+    if policy.period != experiment.setup.period:
         raise InputError(
             f"{name} was made for {1 / policy.period:g} Hz, and task.rate is "
             f"{experiment.task.rate:g}"

@@ -1,13 +1,10 @@
-"""The goals and grippers of a batch of arms: the true ones, and what each observer is told."""
+"""The goals of a Gymnasium batch: drawing them, and aiming the observers at them."""
 
 import numpy as np
 
 from sim2arm.control.observation import GOAL, TARGET
-from sim2arm.sim.simulator import Simulator
-from sim2arm.tasks.camera import Camera
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.episode import EpisodeLoop
 from sim2arm.tasks.roaming import Box, roaming_goals
-from sim2arm.tasks.sequencer import Phase, Sequencer
 
 # With `roaming`: the chances in a move's time for a new goal, and between those for a new grip.
 _CHANCES = 8
@@ -16,119 +13,101 @@ _NOBODY = np.arange(0)
 
 
 class BatchGoals:
-    """It aims the observers' `memory` (count, size), and works the simulator's grippers.
+    """It aims the observers' `memory` (count, size), as a policy aims itself.
 
-    goal: (count, 3), the true point that each arm should be at; `planar` (count, 2) is the same.
-    changed: (count,), whether the last step changed the goal, or ran before the camera's report.
-    progress: (count,), how many of picking and placing are done, if `is_sequenced`.
+    planar: (count, 2), the true point that each arm should be at, in the arm's plane.
+    changed: (count,), whether the last step changed the waypoint, or ran before its report.
     """
 
     def __init__(
-        self, task: Reach, simulator: Simulator, memory: np.ndarray, roaming: bool, box: Box | None
+        self, loop: EpisodeLoop, memory: np.ndarray, roaming: bool, box: Box | None
     ) -> None:
-        self._task = task
-        self._simulator = simulator
+        self._loop = loop
+        self._task = loop.task
         self._memory = memory
         self._roaming = roaming
         self._box = box
-        self.is_sequenced = task.carries and not roaming
-        count = simulator.count
-        stops = 1 if roaming else task.stops
-        self.goal = np.zeros((count, 3))
+        count = loop.simulator.count
         self.planar = np.zeros((count, 2))
         self.changed = np.zeros(count, bool)
-        self.progress = np.zeros(count, int)
-        self.points = np.zeros((count, stops, 3))
-        self.sequencer = Sequencer(task, count)
-        self._camera = Camera(task, count, stops)
-        self._tick = 0
-        self._interval = max(1, task.settings.steps // _CHANCES)
+        self._aimed_at = np.zeros((count, 3))
+        self._interval = max(1, self._task.settings.steps // _CHANCES)
 
-    def draw_gripping(self, random: np.random.Generator, count: int) -> np.ndarray | bool:
-        """Whether episodes start with their payload."""
-        if self._task.carries and self._roaming:
-            return random.random(count) < 0.5
-        return not self._task.carries
+    def draw_gripping(self, random: np.random.Generator, count: int) -> np.ndarray | None:
+        """Whether episodes start with their payload, where that is left to chance."""
+        return random.random(count) < 0.5 if self._task.has_gripper and self._roaming else None
 
-    def reset(
-        self,
-        random: np.random.Generator,
-        rows: np.ndarray,
-        goal: np.ndarray | None,
-        place: np.ndarray | None,
-    ) -> None:
-        """Give the arms `rows`, which the simulator has just reset, their points."""
+    def draw(
+        self, random: np.random.Generator, count: int, fixed: dict[str, np.ndarray]
+    ) -> np.ndarray:
+        """New episodes' waypoints (count, n, 3), but for those that are `fixed` by name."""
         task = self._task
-        count = len(rows)
-        if goal is None and self._roaming:
-            goal = roaming_goals(task, random, count, self._box)
-        points = [task.sample_goals(random, count) if goal is None else goal]
-        if self.is_sequenced:
-            points.append(task.sample_places(random, count) if place is None else place)
-            self.sequencer.set_gripper(False, rows)
-            self.progress[rows] = 0
-        self._show(rows, np.stack(points, axis=1))
-        self._report()
-        if len(late := rows[self._camera.unreported[rows]]):  # these stay where they are
-            position = self._simulator.measured[late, :2]
+        if self._roaming and "goal" not in fixed:
+            return roaming_goals(task, random, count, self._box)[:, None]
+        points = np.empty((count, *self._loop.points.shape[1:]))
+        for index, name in enumerate(task.waypoints[: points.shape[1]]):
+            earlier = points[:, :index]
+            points[:, index] = fixed[name] if name in fixed else task.draw_waypoint(random, earlier)
+        return points
+
+    def begin(self, rows: np.ndarray, points: np.ndarray) -> None:
+        """Give the arms `rows`, which have just been reset, their waypoints."""
+        loop = self._loop
+        self._show(rows, points)
+        self._aim(loop.deliver())
+        if len(late := rows[loop.camera.unreported[rows]]):  # these stay where they are
+            position = loop.simulator.measured[late, :2]
             self._memory[late, TARGET : TARGET + 2] = position
-            self._memory[late, GOAL : GOAL + 2] = task.arm.to_plane(task.tip(position))[:, :2]
+            tip = self._task.tip(position)
+            self._memory[late, GOAL : GOAL + 2] = self._task.arm.to_plane(tip)[:, :2]
 
     def step(self, random: np.random.Generator, ending: np.ndarray) -> np.ndarray:
-        """Move on after a step of the simulator, and return the arms whose gripper has moved."""
-        self._tick += 1
-        self.changed[:] = self._camera.unreported
-        turn = self._tick % self._interval
+        """Move on after a step of the loop, and return the arms whose gripper has moved."""
+        loop = self._loop
+        self.changed[:] = loop.camera.unreported
+        turn = loop.tick % self._interval
         count = len(ending)
         if self._roaming and turn == 0:
             rows = np.flatnonzero(~ending & (random.random(count) < _PROBABILITY))
             self.changed[rows] = True
             self._show(rows, roaming_goals(self._task, random, len(rows), self._box)[:, None])
-        self._report()
-        if self.is_sequenced:
-            return self._grip(self._follow_sequence())
-        if self._task.carries and turn == self._interval // 2:
-            return self._grip(self._simulator.gripping ^ (random.random(count) < _PROBABILITY))
-        return _NOBODY
+        self._aim(loop.deliver())
+        regrips = self._task.has_gripper and self._roaming and turn == self._interval // 2
+        if not (loop.is_sequenced or regrips):
+            return _NOBODY
+        sequencer = loop.sequencer
+        gripping = loop.simulator.gripping.copy()
+        waypoint = sequencer.waypoint.copy()
+        if regrips:
+            sequencer.closed[:] = gripping ^ (random.random(count) < _PROBABILITY)
+        loop.command(loop.simulator.measured[:, :2])
+        self.changed |= sequencer.waypoint != waypoint
+        has_moved = (sequencer.goal != self._aimed_at).any(axis=1)
+        self._aim(np.flatnonzero(has_moved & ~sequencer.waiting))
+        return np.flatnonzero(loop.simulator.gripping != gripping)
 
     def info(self) -> dict[str, np.ndarray]:
-        """What a task that carries adds to Gymnasium's info."""
-        if not self._task.carries:
+        """What a task with a gripper, or with requests of its own, adds to Gymnasium's info."""
+        loop = self._loop
+        if not (self._task.has_gripper or loop.is_sequenced):
             return {}
-        return {"gripping": self._simulator.gripping.copy(), "progress": self.progress.copy()}
-
-    def _follow_sequence(self) -> np.ndarray:
-        sequencer = self.sequencer
-        moved = sequencer.advance(self._task.tip(self._simulator.measured[:, :2]))
-        self.progress += moved & np.isin(sequencer.phase, (Phase.GRIP, Phase.RELEASE))
-        if len(rows := np.flatnonzero(moved & (sequencer.phase == Phase.CARRY))):
-            self.changed[rows] = True
-            self._move_goal(rows, self.points[rows, 1])
-            self._aim(rows)
-        return sequencer.closed
-
-    def _grip(self, closed: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(closed != self._simulator.gripping)
-        self._simulator.grip(closed)
-        return rows
+        progress = loop.sequencer.progress.copy()
+        return {"gripping": loop.simulator.gripping.copy(), "progress": progress}
 
     def _show(self, rows: np.ndarray, points: np.ndarray) -> None:
-        self.points[rows] = points
-        self._move_goal(rows, points[:, 0])
-        self._camera.look(rows, self._simulator.parameters[rows], points, self._tick)
-
-    def _move_goal(self, rows: np.ndarray, goal: np.ndarray) -> None:
-        self.goal[rows] = goal
-        self.planar[rows] = self._task.arm.to_plane(goal)[:, :2]
-
-    def _report(self) -> None:
-        if len(rows := self._camera.report(self._tick)):
-            self.sequencer.give(rows, self._camera.seen[rows])
-            self._aim(rows)
+        self._loop.begin(rows, points)
+        self.planar[rows] = self._task.arm.to_plane(points[:, 0])[:, :2]
 
     def _aim(self, rows: np.ndarray) -> None:
-        x, y, _ = self._task.arm.to_plane(self.sequencer.goal[rows]).T
-        target = self._task.target_pose(x, y, *self._simulator.measured[rows, :2].T)
+        if not len(rows):
+            return
+        loop = self._loop
+        arm = self._task.arm
+        if loop.is_sequenced:
+            self.planar[rows] = arm.to_plane(loop.true_goal[rows])[:, :2]
+        self._aimed_at[rows] = goal = loop.sequencer.goal[rows]
+        x, y, _ = arm.to_plane(goal).T
+        target = self._task.ik.target_pose(x, y, *loop.simulator.measured[rows, :2].T)
         self._memory[rows, TARGET], self._memory[rows, TARGET + 1] = target
         self._memory[rows, GOAL] = x
         self._memory[rows, GOAL + 1] = y

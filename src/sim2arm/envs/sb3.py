@@ -7,7 +7,7 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from sim2arm.envs.vector import ReachVectorEnv
+from sim2arm.envs.vector import ArmVectorEnv
 from sim2arm.errors import InputError
 
 
@@ -15,7 +15,7 @@ class Sb3VecEnv(VecEnv):
     """Wraps the result of `gymnasium.make_vec("sim2arm:Reach-v1", num_envs=...)`."""
 
     def __init__(self, env: VectorEnv) -> None:
-        if not isinstance(env, ReachVectorEnv):
+        if not isinstance(env, ArmVectorEnv):
             raise InputError(f"Sb3VecEnv takes sim2arm's batched environment, not {env!r}")
         self.env = env
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)

@@ -5,17 +5,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.envs.batch import ArmBatch, DomainName, ExperimentSource
 from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.sim.engines import Engine
 
-_OPTIONS = {"position": 2, "goal": 3, "place": 3}
 _ROW = np.arange(1)
 
 
-class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
-    """Reach and hold. Actions are in [-1, 1]; docs/python.md describes the rest."""
+class ArmEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """The experiment's task. Actions are in [-1, 1]; docs/python.md describes the rest."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 50}  # noqa: RUF012
 
@@ -27,8 +26,9 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         roaming: bool = False,
         render_mode: str | None = None,
         version: int = 1,
+        kind: str | None = None,
     ) -> None:
-        self.batch = ReachBatch(experiment, 1, engine, domain, roaming, version)
+        self.batch = ArmBatch(experiment, 1, engine, domain, roaming, version, kind)
         self.render_mode = render_mode
         self._renderer = Renderer(self.batch, render_mode)
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
@@ -38,18 +38,18 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Start an episode. `options` may fix its `position` (rad), `goal` and `place` (m)."""
+        """Start an episode. `options` may fix its `position` (rad), and its waypoints (m)."""
         super().reset(seed=seed)
         fixed = {name: np.array(value, float, ndmin=2) for name, value in (options or {}).items()}
+        waypoints = self.batch.task.waypoints[: self.batch.loop.points.shape[1]]
+        sizes = {"position": 2} | dict.fromkeys(waypoints, 3)
         for name, value in fixed.items():
-            if name not in _OPTIONS:
-                raise InputError(unknown_name("option", name, _OPTIONS))
-            if value.shape != (1, _OPTIONS[name]):
-                raise InputError(f"the {name} needs {_OPTIONS[name]} numbers, not {value.size}")
-        if "place" in fixed and not self.batch.goals.is_sequenced:
-            raise InputError("the option place needs a pick-and-place task, without roaming")
+            if name not in sizes:
+                raise InputError(unknown_name("option", name, sizes))
+            if value.shape != (1, sizes[name]):
+                raise InputError(f"the {name} needs {sizes[name]} numbers, not {value.size}")
         for name in fixed.keys() - {"position"}:
-            self.batch.task.check_goal(fixed[name])
+            self.batch.task.ik.check_goal(fixed[name])
         observations = self.batch.empty_observations()
         self.batch.reset(self.np_random, _ROW, observations, **fixed)
         return observations[0], self._info()
@@ -78,5 +78,5 @@ class ReachEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return {
             "position": measured[:2],
             "velocity": measured[2:],
-            "goal": self.batch.goal[0].copy(),
+            "goal": self.batch.loop.true_goal[0].copy(),
         } | {name: values[0].item() for name, values in self.batch.goals.info().items()}

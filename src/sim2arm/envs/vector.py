@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from sim2arm.envs.reach import DomainName, ExperimentSource, ReachBatch
+from sim2arm.envs.batch import ArmBatch, DomainName, ExperimentSource
 from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError
 from sim2arm.sim.engines import Engine
@@ -14,8 +14,8 @@ from sim2arm.sim.engines import Engine
 MAX_ENVIRONMENTS = 1_048_576
 
 
-class ReachVectorEnv(VectorEnv):
-    """`ReachEnv` for `num_envs` arms. The step after an episode's last one resets that arm."""
+class ArmVectorEnv(VectorEnv):
+    """`ArmEnv` for `num_envs` arms. The step after an episode's last one resets that arm."""
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}  # noqa: RUF012
 
@@ -28,10 +28,11 @@ class ReachVectorEnv(VectorEnv):
         roaming: bool = False,
         render_mode: str | None = None,
         version: int = 1,
+        kind: str | None = None,
     ) -> None:
         if not 1 <= num_envs <= MAX_ENVIRONMENTS:
             raise InputError(f"num_envs must be from 1 to {MAX_ENVIRONMENTS:,}, not {num_envs}")
-        self.batch = ReachBatch(experiment, num_envs, engine, domain, roaming, version)
+        self.batch = ArmBatch(experiment, num_envs, engine, domain, roaming, version, kind)
         self.render_mode = render_mode
         self._renderer = Renderer(self.batch, render_mode)
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}

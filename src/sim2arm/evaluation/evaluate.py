@@ -37,7 +37,7 @@ from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.scoring import Trace
 
 Runner = Callable[[np.ndarray], Iterator[Trace]]
-"""Runs EPISODE_DTYPE records in PyBullet, and yields their traces in order, some at a time."""
+"""Runs episode records in PyBullet, and yields their traces in order, some at a time."""
 
 _JOB_EPISODES = 2 * BATCH["pybullet"]
 _JOB_WEIGHT = 300  # an analysis takes about as long as this many PyBullet episodes
@@ -125,7 +125,10 @@ def evaluate(
         films = [pool.submit(film, policy, experiment, *scene) for scene in scenes.items()]
         findings = {name: pool.result(job) for name, job in jobs.items()}
         if comparisons:
-            own = {name: figures(o.scores[:COMPARED_EPISODES]) for name, o in outcomes.items()}
+            own = {
+                name: figures(experiment.loaded_task, o.scores[:COMPARED_EPISODES])
+                for name, o in outcomes.items()
+            }
             results = {name: pool.result(job) for name, job in comparisons.items()}
             findings["comparison"] = {"policy": own} | results
         failed = [name for name, verdict in transfer.verdicts.items() if not verdict.passed]

@@ -35,7 +35,7 @@ def tune_baseline(
 
     Each candidate runs `count` episodes.
     """
-    task = experiment.reach
+    task = experiment.loaded_task
     domain = experiment.training_domain
     random = np.random.default_rng([experiment.train.seed, TUNING])
     simulator = make_simulator(experiment, "batched", _CANDIDATES * count, domain.max_delay)
@@ -60,7 +60,7 @@ def tune_baseline(
 
 
 def _first_guess(experiment: Experiment) -> Gains:
-    task = experiment.reach
+    task = experiment.loaded_task
     damping = 0.8 / (1.5 * task.period + experiment.training_domain.max_delay)
     approach = damping / 3
     speed1, speed2 = np.minimum(0.5 * task.arm.speed_limit, 2 * approach)

@@ -15,7 +15,6 @@ from sim2arm.evaluation.report.junit import junit
 from sim2arm.evaluation.report.page import error_chart, plain, render
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import trace_episodes
-from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.evaluation.statistics import estimate
 from sim2arm.experiment import Experiment
 from sim2arm.file_names import REPORT_FILES
@@ -32,16 +31,8 @@ _PREDICTIONS = 10  # arms drawn for each goal
 class Attempt:
     """One goal on the arm, from wherever the last one left it."""
 
-    goal: np.ndarray  # (3,)
-    start: np.ndarray  # (2,), rad
     position: np.ndarray  # (steps, 2), rad after each step
-    trace: Trace  # of one episode
-    place: np.ndarray | None = None  # (3,), if the task carries
-
-    @property
-    def points(self) -> np.ndarray:
-        """The goal and any place, (stops, 3)."""
-        return np.array([self.goal] if self.place is None else [self.goal, self.place])
+    trace: Trace  # of one episode, whose record has the measured start
 
 
 @dataclass(frozen=True)
@@ -58,13 +49,14 @@ def report_real_gap(
     policy: Policy, experiment: Experiment, session: Session, out: Path
 ) -> dict[str, Any]:
     """Predict the session's goals, write the report's files, and return report.json's contents."""
-    task = experiment.reach
+    task = experiment.loaded_task
     attempts = session.attempts
     measured = np.concatenate([score(task, attempt.trace) for attempt in attempts])
     count = len(attempts) * _PREDICTIONS
     episodes = draw_episodes(task, experiment.training_domain, count, experiment.evaluate.seed)
-    for name in ("start", "goal", "place")[: 1 + task.stops]:
-        episodes[name] = np.repeat([getattr(each, name) for each in attempts], _PREDICTIONS, axis=0)
+    tried = np.concatenate([attempt.trace.episodes for attempt in attempts])
+    for name in task.scene_fields:
+        episodes[name] = tried[name].repeat(_PREDICTIONS, axis=0)
     for name in CAMERA_PARAMETERS:  # the arm was given the true points
         episodes["parameters"][name] = 0.0
     traces = list(trace_episodes(policy, experiment, "pybullet", episodes))
@@ -72,9 +64,10 @@ def report_real_gap(
     expected = predicted["return"].reshape(len(attempts), -1).mean(axis=1)
     gaps = measured["return"] - expected
     gap = estimate(gaps, experiment.gate.confidence) if len(gaps) > 1 else None
-    verdict = replace(
-        judge(task, experiment.gate, measured), reasons=_reasons(experiment, session, measured)
-    )
+    verdict = judge(task, experiment.gate, measured, few=True)
+    reasons = [session.ended_by] if session.ended_by else []
+    reasons += [f"On the arm, {reason}." for reason in verdict.reasons]
+    verdict = replace(verdict, reasons=tuple(reasons))
     # It holds no experiment, so it can never clear a policy for hardware.
     report = {
         "format": "sim2arm hardware report",
@@ -94,20 +87,20 @@ def report_real_gap(
         "j_real": measured["return"].mean(),
         "transfer_gap": gaps.mean(),
         "transfer_gap_interval": gap and [gap.low, gap.high],
-        "measured": figures(measured),
-        "predicted": figures(predicted),
+        "measured": figures(task, measured),
+        "predicted": figures(task, predicted),
         "goals": [
-            {"goal": attempt.goal, "start": attempt.start, "predicted_return": mean}
-            | ({"place": attempt.place} if task.carries else {})
+            {name: episode[name] for name in (*task.waypoints, "start")}
+            | {"predicted_return": mean}
             | {name: scored[name] for name in ("return", "success", "hold_error")}
-            for attempt, scored, mean in zip(attempts, measured, expected, strict=True)
+            for episode, scored, mean in zip(tried, measured, expected, strict=True)
         ],
         "policy": {"sha256": policy.sha256, "kind": policy.kind},
     }
     report = plain(report)
     length = task.arm.nominal["length"]
     shown = {"First goal": attempts[0], "Worst goal": attempts[worst_of(measured)]}
-    clips = [clip(task, title, a.position, a.points, a.trace, length) for title, a in shown.items()]
+    clips = [clip(task, title, a.position, a.trace, length) for title, a in shown.items()]
     distances = {
         "training": np.hstack([trace.distance for trace in traces]),
         "test": np.hstack([attempt.trace.distance for attempt in attempts]),
@@ -134,16 +127,3 @@ def real_summary(report: dict[str, Any], out: Path) -> str:
         )
     lines.append(f"  real gap J_real - J_sim = {report['transfer_gap']:.3f}")
     return "\n".join([*lines, *report["reasons"], report["tip_note"], str(out / "report.html")])
-
-
-def _reasons(experiment: Experiment, session: Session, scores: np.ndarray) -> tuple[str, ...]:
-    """A few goals cannot give a tight interval, so the success rate itself is judged."""
-    reasons = [session.ended_by] if session.ended_by else []
-    gate = experiment.gate
-    if scores["success"].mean() < gate.success_rate:
-        reasons.append(f"The gate needs {gate.success_rate:.0%} of the goals to succeed.")
-    chatters = figures(scores)["chatter"], allowed_chatter(experiment)
-    for name, value, limit in zip(experiment.nominal_arm.joint_names, *chatters, strict=True):
-        if value > limit:
-            reasons.append(f"Joint {name!r} chatters by {value:.3g} N m, over {limit:.3g}.")
-    return tuple(reasons)

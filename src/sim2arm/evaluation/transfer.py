@@ -15,7 +15,7 @@ from sim2arm.tasks.gate import Verdict, judge
 class Outcome:
     """One distribution's episodes, wherever they ran."""
 
-    episodes: np.ndarray  # (count,) of EPISODE_DTYPE
+    episodes: np.ndarray  # (count,) of episode records
     scores: np.ndarray  # (count,) of SCORE_DTYPE
     distance: np.ndarray  # (steps, up to PLOTTED_EPISODES), m: the first episodes, for the plots
 
@@ -48,17 +48,17 @@ class Transfer:
 
 
 def paired_episodes(experiment: Experiment) -> dict[str, np.ndarray]:
-    """The EPISODE_DTYPE records of an evaluation, by distribution.
+    """The episode records of an evaluation, by distribution.
 
     A pair shares its start and goal, which make most of a return's variance. Its arms and its noise
     are drawn independently, as a real arm's would be.
     """
-    task = experiment.reach
+    task = experiment.loaded_task
     count = experiment.evaluate.episodes
     seed = experiment.evaluate.seed
     training = draw_confined(experiment, experiment.training_domain, count, seed)
     test = draw_episodes(task, experiment.test_domain, count, seed, SHIFT)
-    for shared in ("start", "goal", "place"):
+    for shared in task.scene_fields:
         test[shared] = training[shared]
     return {"training": training, "test": test}
 
@@ -69,7 +69,9 @@ def assess(experiment: Experiment, outcomes: dict[str, Outcome]) -> Transfer:
     returns = {name: outcome.scores["return"] for name, outcome in outcomes.items()}
     return Transfer(
         outcomes=outcomes,
-        verdicts={name: judge(experiment.reach, gate, o.scores) for name, o in outcomes.items()},
+        verdicts={
+            name: judge(experiment.loaded_task, gate, o.scores) for name, o in outcomes.items()
+        },
         returns={name: estimate(values, gate.confidence) for name, values in returns.items()},
         gap=estimate(returns["test"] - returns["training"], gate.confidence),
     )

@@ -5,32 +5,33 @@ from contextlib import suppress
 import numpy as np
 
 from sim2arm.errors import InputError
-from sim2arm.evaluation.rollouts.episodes import draw_episodes, points_of
+from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.workspace import Box, check_moves, goal_margin
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.setup import Setup
 
 _SPARE = 2000  # draws beyond those needed, for a workspace that holds a small part of the region
 _CAUTION = 1.25  # times the policy node's margin: it checks from a slightly later reading
 
 
 class TrialPoints:
-    """Draws `count` goals, or picks and places, from the part of the region inside `box`."""
+    """Draws `count` episodes' waypoints from the part of the region inside `box`."""
 
     def __init__(
-        self, policy_task: Reach, experiment: Experiment, box: Box | None, count: int
+        self, policy_setup: Setup, experiment: Experiment, box: Box | None, count: int
     ) -> None:
-        self._task = policy_task
+        self._setup = policy_setup
         self._box = box
         self._margin = _CAUTION * goal_margin(experiment)
         count += 0 if box is None else _SPARE
-        task = experiment.reach
-        episodes = draw_episodes(task, experiment.nominal_domain, count, experiment.evaluate.seed)
-        self._points = points_of(task, episodes)
+        task = experiment.loaded_task
+        seed = experiment.evaluate.seed
+        self._episodes = draw_episodes(task, experiment.nominal_domain, count, seed)
+        self._points = task.points_of(self._episodes)
         self._next = 0
 
     def draw(self, position: np.ndarray | None) -> np.ndarray:
-        """The next points (stops, 3) that the arm can go to from `position` (2,) in rad."""
+        """The next record (1,) whose waypoints the arm can go to from `position` (2,) in rad."""
         for _ in range(len(self._points) - 1):
             with suppress(InputError):
                 return self._try_next(position)
@@ -42,7 +43,7 @@ class TrialPoints:
             ) from error
 
     def _try_next(self, position: np.ndarray | None) -> np.ndarray:
-        points = self._points[self._next % len(self._points)]
+        row = self._next % len(self._points)
         self._next += 1
-        check_moves(self._task, self._box, self._margin, position, points)
-        return points
+        check_moves(self._setup, self._box, self._margin, position, self._points[row])
+        return self._episodes[[row]]

@@ -8,11 +8,12 @@ from sim2arm.control.policy import Policy
 from sim2arm.evaluation.rollouts.confinement import draw_confined
 from sim2arm.evaluation.rollouts.episodes import VALIDATION
 from sim2arm.evaluation.rollouts.rollout import run_chained
+from sim2arm.evaluation.rollouts.trials import chatter_share
 from sim2arm.evaluation.verdict.prediction import Predictor
 from sim2arm.experiment import Experiment
 from sim2arm.randomization.domain import Domain
 from sim2arm.sim.engines import make_simulator
-from sim2arm.tasks.gate import chatter, judge
+from sim2arm.tasks.gate import judge
 
 _ARMS = 256
 _GOALS = 2
@@ -54,20 +55,14 @@ class Validation:
 
 def cost(experiment: Experiment, scores: np.ndarray) -> float:
     """What controllers are ranked by: mostly the time to settle, in episode lengths."""
-    task = experiment.reach
+    task = experiment.loaded_task
     settling = np.minimum(scores["settling_time"] / (task.steps * task.period), 1.0)
     # Among episodes that all miss, the nearer miss is the better start for a search.
     miss = np.log(np.maximum(scores["hold_error"] / task.tolerance, 1.0))
     failure = _FAILURE_COST * ~scores["success"]
-    chatter_share = _chatter_share(experiment, scores)
-    too_rough = max(0.0, chatter_share - _CHATTER_SHARE)
-    return float((settling + miss + failure).mean() + _CHATTER_COST * chatter_share + too_rough)
-
-
-def _chatter_share(experiment: Experiment, scores: np.ndarray) -> float:
-    return float(
-        max(chatter(scores) / (experiment.gate.chatter * experiment.nominal_arm.torque_limit))
-    )
+    roughness = chatter_share(experiment, scores)
+    too_rough = max(0.0, roughness - _CHATTER_SHARE)
+    return float((settling + miss + failure).mean() + _CHATTER_COST * roughness + too_rough)
 
 
 class Validator:
@@ -86,7 +81,7 @@ class Validator:
         self.best_policy: Policy | None = None
         self._predictor: Predictor | None = None
         # One fixed goal has none to follow it, and a workspace may refuse the one that follows.
-        can_chain = experiment.reach.has_many_goals and experiment.hardware.workspace is None
+        can_chain = experiment.loaded_task.has_many_goals and experiment.hardware.workspace is None
         arms = _ARMS if can_chain else _ARMS * _GOALS
         self._episodes = draw_confined(experiment, domain, _ARMS * _GOALS, seed, VALIDATION)
         self._simulator = make_simulator(experiment, "batched", arms, domain.max_delay)
@@ -139,7 +134,7 @@ class Validator:
 
     def on_the_domain(self, policy: Policy) -> Validation:
         """The figures, and the gate on this domain alone."""
-        task = self._experiment.reach
+        task = self._experiment.loaded_task
         gate = self._experiment.gate
         scores = run_chained(policy, self._simulator, self._episodes, self._experiment)
         verdict = judge(task, gate, scores)
@@ -158,6 +153,6 @@ class Validator:
             passed_with_margin=bool(
                 verdict.passed
                 and 1 - precise.mean() <= _FAILURE_SHARE * (1 - gate.success_rate)
-                and _chatter_share(self._experiment, scores) <= _CHATTER_SHARE
+                and chatter_share(self._experiment, scores) <= _CHATTER_SHARE
             ),
         )

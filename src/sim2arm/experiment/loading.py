@@ -15,6 +15,7 @@ from sim2arm.experiment.yaml_text import MAX_YAML_BYTES, parse_yaml
 from sim2arm.files import SHARE, read_limited
 from sim2arm.randomization.distribution import KINDS
 from sim2arm.settings import validate
+from sim2arm.tasks.registry import TASKS
 
 DEFAULT_EXPERIMENT = "lab_arm"
 _SHIPPED = SHARE / "config"
@@ -26,7 +27,9 @@ def load_experiment(
     source: str | PathLike[str] | None = None, overrides: Iterable[str] = ()
 ) -> Experiment:
     """Load a YAML file, or a shipped experiment by name, and apply `dotted.key=value` overrides."""
-    return build_experiment(read_whole(source), list(overrides), source or DEFAULT_EXPERIMENT)
+    experiment = build_experiment(read_whole(source), list(overrides), source or DEFAULT_EXPERIMENT)
+    TASKS.check(experiment.task.kind, "task.kind")
+    return experiment
 
 
 def with_overrides(experiment: Experiment, overrides: Iterable[str]) -> Experiment:

@@ -19,8 +19,11 @@ from sim2arm.experiment.training import TrainSettings
 from sim2arm.randomization.distribution import Distribution
 from sim2arm.randomization.domain import Domain
 from sim2arm.settings import Settings
-from sim2arm.tasks.reach import Reach
-from sim2arm.tasks.settings import GateSettings, TaskSettings
+from sim2arm.tasks.registry import SHIPPED
+from sim2arm.tasks.registry.settings import TaskSettings
+from sim2arm.tasks.settings import GateSettings
+from sim2arm.tasks.setup import Setup
+from sim2arm.tasks.task import Task, make_task
 
 DomainName = Literal["training", "test", "nominal"]
 _DEFAULT_SUBSTEPS = 5
@@ -53,7 +56,7 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _check_whole(self) -> Experiment:
-        _ = self.reach, self.substeps  # each raises an InputError for sections that do not fit
+        _ = self.setup, self.substeps  # each raises an InputError for sections that do not fit
         return self
 
     def portable(self) -> Experiment:
@@ -66,9 +69,16 @@ class Experiment(Settings):
         return build_arm(self.arm)
 
     @cached_property
-    def reach(self) -> Reach:
-        """The task, on the nominal arm."""
-        return Reach(self.nominal_arm, self.task)
+    def setup(self) -> Setup:
+        """The nominal arm under the `task` settings. This never runs a user's code."""
+        if self.task.kind in SHIPPED:
+            return self.loaded_task
+        return Setup(self.nominal_arm, self.task)
+
+    @cached_property
+    def loaded_task(self) -> Task:
+        """The task, on the nominal arm. A user's own is imported now."""
+        return make_task(self.nominal_arm, self.task)
 
     @cached_property
     def training_domain(self) -> Domain:

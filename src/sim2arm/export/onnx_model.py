@@ -42,7 +42,7 @@ def to_onnx(policy: Policy) -> bytes:
     change = sum(abs(value - next(stored)) for value in goal)
     x, y = (sum((goal[k] - arm.origin[k]) * axis[k] for k in range(3)) for axis in arm.axes[:2])
     keep: Any = started * (change <= 0.0)  # the pose is chosen once for each goal
-    pose = policy.task.target_pose(x, y, q1, q2)
+    pose = policy.setup.ik.target_pose(x, y, q1, q2)
     traced._target = tuple(np.where(keep, next(stored), angle) for angle in pose)  # type: ignore[call-overload]
     traced._planar_goal = x, y
     for name, values in begun.items():

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from sim2arm.errors import InputError, unknown_name
+from sim2arm.errors import InputError
+from sim2arm.plugins import Plugins
 
 if TYPE_CHECKING:
     from sim2arm.experiment import Experiment
@@ -27,6 +28,7 @@ _SHIPPED = {
     "ros2_control": "sim2arm.ros.ros2_control:Ros2ControlDriver",
     "simulator": "sim2arm.hardware.drivers.simulated:SimulatedDriver",
 }
+_DRIVERS = Plugins("driver", ENTRY_POINTS, _SHIPPED)
 
 
 class Reading(NamedTuple):
@@ -109,15 +111,7 @@ class Driver(ABC):
 
 def driver_class(name: str) -> type[Driver]:
     """A shipped or installed driver. An experiment can only name one: it never names code."""
-    from importlib.metadata import EntryPoint, entry_points
-
-    if name in _SHIPPED:
-        return EntryPoint(name, _SHIPPED[name], ENTRY_POINTS).load()
-    installed = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINTS)}
-    if name not in installed:
-        problem = unknown_name("driver", name, [*_SHIPPED, *sorted(installed)])
-        raise InputError(f"hardware.driver: {problem}")
-    return installed[name].load()
+    return _DRIVERS.load(name, "hardware.driver")
 
 
 def open_driver(experiment: Experiment) -> Driver:

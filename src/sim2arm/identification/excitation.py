@@ -50,7 +50,7 @@ class Excitation:
             raise InputError(
                 f"the duration must be from {2 * _FADE:g} to {MAX_DURATION:g} s, not {duration:g}"
             )
-        task = experiment.reach
+        task = experiment.setup
         arm = experiment.nominal_arm
         self.duration = duration
         self.period = task.period

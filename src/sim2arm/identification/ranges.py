@@ -69,14 +69,14 @@ def fitted_ranges(
     superseded: tuple[str, ...] = SUPERSEDED
     if ("delay", None) in found:
         below, above = np.hypot(
-            margin("delay", None), np.multiply(_DELAY_FLOOR, experiment.reach.period)
+            margin("delay", None), np.multiply(_DELAY_FLOOR, experiment.setup.period)
         )
         above += max(log.velocity_lag for log in logs)  # to a policy, it is more delay
         ranges["delay"] = uniform(max(values["delay"] - below, 0.0), values["delay"] + above)
         superseded += ("sensor_delay", "motor_lag")  # the fitted delay is the whole loop's
     elif ("sensor_delay", None) in found:  # a part of the loop's delay, or all of it
         least = values["sensor_delay"] + margin("sensor_delay", None)
-        least += _DELAY_FLOOR[1] * experiment.reach.period
+        least += _DELAY_FLOOR[1] * experiment.setup.period
         ranges["delay"] = uniform(0.0, max(least, experiment.training_domain.high["delay"]))
     ranges["position_noise"] = uniform(*[rounded(fit.noise[:2], 2)] * 2)
     if all(log.measured_velocity for log in logs):

@@ -17,8 +17,8 @@ from sim2arm.control.adaptation.layout import ESTIMATED
 from sim2arm.control.adaptation.prior import variables_of
 from sim2arm.control.network import NetworkPolicy
 from sim2arm.control.policy_file import check_runs_in, load_policy
-from sim2arm.envs.reach import DomainName
-from sim2arm.envs.vector import ReachVectorEnv
+from sim2arm.envs.batch import DomainName
+from sim2arm.envs.vector import ArmVectorEnv
 from sim2arm.errors import InputError, RunError
 from sim2arm.evaluation.validation import Validation, Validator
 from sim2arm.experiment import Experiment
@@ -48,9 +48,9 @@ class Training:
         self.out = out
         self.settings = experiment.train
         settings = self.settings
-        task = experiment.reach
+        task = experiment.loaded_task
         domain_name: DomainName = "nominal" if settings.method == "none" else "training"
-        env = ReachVectorEnv(settings.environments, experiment, domain_name, roaming=True)
+        env = ArmVectorEnv(settings.environments, experiment, domain_name, roaming=task.roams)
         self.batch = env.batch
         if self.batch.roaming:
             self.batch.episode_steps = math.ceil(settings.episode_share * task.settings.steps)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from sim2arm.envs.reach import ReachBatch
+from sim2arm.envs.batch import ArmBatch
 from sim2arm.learning.learner import Learner
 
 _ROUNDS = (50, 25, 25, 25, 25, 25)  # steps of every environment before each stretch of fitting
@@ -14,7 +14,7 @@ _BATCH = 256
 _LINEAR_ABOVE = 0.05  # the loss is linear for larger errors, so the fine hold gets its share
 
 
-def warm_start(learner: Learner, batch: ReachBatch, updates: int) -> None:
+def warm_start(learner: Learner, batch: ArmBatch, updates: int) -> None:
     """Fit the learner's actor in `updates` steps."""
     agent = learner.agent
     random = learner.random

@@ -11,36 +11,12 @@ from sim2arm.arm.model import Arm
 from sim2arm.arm.urdf import parse_urdf
 from sim2arm.arm.urdf_writing import as_text
 
-Color = tuple[float, float, float, float]
-WAITING: Color = (0.86, 0.15, 0.35, 1.0)
-REACHED: Color = (0.15, 0.7, 0.3, 1.0)
-REFUSED: Color = (0.55, 0.55, 0.55, 1.0)
-CARGO: Color = (0.55, 0.3, 0.8, 1.0)
 MARK_RADIUS = 0.04  # of the reach
 _LINK_COLORS = ("0.45 0.47 0.5 1", "0.16 0.44 0.71 1", "0.93 0.52 0.13 1")  # by the joints before
 _ROD_RADIUS = 0.025  # of the reach
 _TIP_RADIUS = 0.03  # of the reach
 _TIP = "sim2arm_tip"
 _PITCHES = (0.15, 1.25)  # rad: never quite square on, so that the links look solid
-
-
-class Mark(NamedTuple):
-    """A ball: a goal, or the object to pick."""
-
-    point: np.ndarray  # (3,), m in the root frame
-    color: Color
-
-
-def goal_marks(goal: np.ndarray, tip: np.ndarray, tolerance: float) -> list[Mark]:
-    """A goal (3,), green while the `tip` (3,) is within `tolerance` of it."""
-    return [Mark(goal, REACHED if np.linalg.norm(tip - goal) <= tolerance else WAITING)]
-
-
-def cargo_marks(points: np.ndarray, tip: np.ndarray, gripping: bool, placed: bool) -> list[Mark]:
-    """The object of a pick and a place (2, 3), and where it is to go."""
-    if placed:
-        return [Mark(points[1], REACHED)]
-    return [Mark(tip if gripping else points[0], CARGO), Mark(points[1], WAITING)]
 
 
 class Viewpoint(NamedTuple):

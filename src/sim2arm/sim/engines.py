@@ -17,7 +17,7 @@ def make_simulator(
     """`count` of the experiment's arms, at its control rate."""
     arguments = (
         experiment.nominal_arm,
-        experiment.reach.period,
+        experiment.setup.period,
         experiment.substeps,
         count,
         max_delay,

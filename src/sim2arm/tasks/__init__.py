@@ -1,1 +1,1 @@
-"""What the arm must do: starts and goals, rewards, success and the gate."""
+"""What the arm must do. `task.py` is the interface, and each task has a folder."""

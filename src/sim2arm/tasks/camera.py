@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2arm.arm.model import Arm
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.setup import Setup
 
 _NEVER = -1
 _NOBODY = np.arange(0)
@@ -22,7 +22,7 @@ def sight(arm: Arm, parameters: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points + np.transpose([error_x, error_y]) @ arm.axes[:2]
 
 
-def lateness(task: Reach, parameters: np.ndarray) -> np.ndarray:
+def lateness(task: Setup, parameters: np.ndarray) -> np.ndarray:
     """The control periods (count,) that pass before the policy can act on what each camera saw."""
     return np.ceil(parameters["camera_delay"] / task.period - 1e-9).astype(int)
 
@@ -30,15 +30,15 @@ def lateness(task: Reach, parameters: np.ndarray) -> np.ndarray:
 class Camera:
     """One for each of `count` arms, on a clock that counts control periods.
 
-    seen: (count, stops, 3), where the latest points appear to be.
+    seen: (count, waypoints, 3), where the latest points appear to be.
     due: (count,), when the policy gets them; negative if it refuses them as out of its reach.
     unreported: (count,), whether the policy is still without them.
     """
 
-    def __init__(self, task: Reach, count: int, stops: int) -> None:
+    def __init__(self, task: Setup, count: int, waypoints: int) -> None:
         self._task = task
         self._last_due = _NEVER
-        self.seen = np.zeros((count, stops, 3))
+        self.seen = np.zeros((count, waypoints, 3))
         self.due = np.full(count, _NEVER)
         self.unreported = np.zeros(count, bool)
 
@@ -48,7 +48,7 @@ class Camera:
         self.seen[rows] = seen = sight(task.arm, parameters, points)
         due = now + lateness(task, parameters)
         if (seen != points).any():
-            due[~task.accepts(seen.reshape(-1, 3)).reshape(len(rows), -1).all(axis=1)] = _NEVER
+            due[~task.ik.accepts(seen.reshape(-1, 3)).reshape(len(rows), -1).all(axis=1)] = _NEVER
         self.due[rows] = due
         self.unreported[rows] = True
         self._last_due = due.max(initial=self._last_due)

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sim2arm.tasks.reach import Reach
 from sim2arm.tasks.settings import GateSettings
+from sim2arm.tasks.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -45,19 +45,28 @@ def chatter(scores: np.ndarray) -> np.ndarray:
     return np.sqrt((scores["chatter"] ** 2).mean(axis=0))
 
 
-def judge(task: Reach, gate: GateSettings, scores: np.ndarray) -> Verdict:
-    """Apply the gate to SCORE_DTYPE records, by the lower end of the success interval."""
+def allowed_chatter(setup: Setup, gate: GateSettings) -> np.ndarray:
+    """The gate's limit (2,) in N m."""
+    return gate.chatter * setup.arm.torque_limit
+
+
+def judge(task: Setup, gate: GateSettings, scores: np.ndarray, few: bool = False) -> Verdict:
+    """Apply the gate to SCORE_DTYPE records, by the lower end of the success interval.
+
+    A `few` episodes cannot give a tight interval, so their success rate itself is judged.
+    """
     successes = int(scores["success"].sum())
     episodes = len(scores)
     interval = wilson_interval(successes, episodes, gate.confidence)
     roughness = chatter(scores)
+    rate = successes / episodes if few else interval[0]
     reasons = []
-    if interval[0] < gate.success_rate:
+    if rate < gate.success_rate:
         reasons.append(
             f"{successes} of {episodes} episodes succeeded, which shows a rate of only "
-            f"{interval[0]:.1%} where the gate needs {gate.success_rate:.0%}: {_causes(scores)}"
+            f"{rate:.1%} where the gate needs {gate.success_rate:.0%}: {_causes(scores)}"
         )
-    allowed = gate.chatter * task.arm.torque_limit
+    allowed = allowed_chatter(task, gate)
     for name, value, limit in zip(task.arm.joint_names, roughness, allowed, strict=True):
         if value > limit:
             reasons.append(
@@ -71,9 +80,11 @@ def _causes(scores: np.ndarray) -> str:
     limited = scores["limit_reached"] & ~diverged
     tripped = scores["tripped"] & ~limited & ~diverged
     missed = ~scores["success"] & ~limited & ~diverged & ~tripped
+    held = np.isfinite(scores["settling_time"])
     counts = {
-        "did not hold the goal": (missed & ~scores["unfinished"]).sum(),
-        "did not pick and place in time": (missed & scores["unfinished"]).sum(),
+        "did not hold the goal": (missed & ~held & ~scores["unfinished"]).sum(),
+        "missed the task's own condition": (missed & held).sum(),
+        "did not finish in time": (missed & scores["unfinished"]).sum(),
         "reached a position or speed limit": limited.sum(),
         "tripped the guard": tripped.sum(),
         "diverged": diverged.sum(),

@@ -1,10 +1,23 @@
 """The reward that policies train on. Reports use `scoring.quadratic_reward` instead."""
 
-import math
-from typing import NamedTuple
+from __future__ import annotations
 
-from sim2arm.settings import NonNegative, Settings
-from sim2arm.tasks.reach import Reach
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from sim2arm.errors import InputError
+from sim2arm.settings import Name, NonNegative, Settings
+from sim2arm.tasks.registry import REWARD_TERMS
+
+if TYPE_CHECKING:
+    from sim2arm.tasks.episode import EpisodeLoop
+    from sim2arm.tasks.sequencer import Sequencer
+    from sim2arm.tasks.setup import Setup
 
 _JOINT_ERROR_SHARE = 0.3
 _APPROACH_RANGE = 8.0  # tolerances
@@ -31,6 +44,8 @@ class RewardWeights(Settings):
     limits: NonNegative | None = None
     """Charged steeply from 60% of a speed limit, and from 0.2 rad before a stop. Default: 0, since
     the limit filter keeps them; 1.5 in the `tracking` and `lab` layouts."""
+    terms: dict[Name, float] = Field(default_factory=dict)
+    """[Terms of your own](tasks.md#a-reward-term) by name, each with its weight."""
 
 
 class Shaping(NamedTuple):
@@ -51,12 +66,14 @@ class Shaping(NamedTuple):
     speed_limit2: float
 
 
-def shaping(task: Reach, weights: RewardWeights) -> Shaping:
+def shaping(task: Setup, weights: RewardWeights) -> Shaping:
     """What `shaped_reward` needs for `task`."""
     arm = task.arm
     constants = arm.reach, task.tolerance, *arm.lower, *arm.upper, *arm.speed_limit
     defaults = _ADAPTIVE_WEIGHTS if task.settings.observes_estimate else _OTHER_WEIGHTS
-    chosen = [defaults[name] if value is None else value for name, value in weights]
+    chosen = [
+        defaults[name] if value is None else value for name, value in weights if name != "terms"
+    ]
     return Shaping(*chosen, *constants)
 
 
@@ -87,3 +104,83 @@ def shaped_reward(
         - shape.smoothness * holding * action_change
         - shape.limits * near_limits
     )
+
+
+@dataclass(frozen=True)
+class Step:
+    """One control period of a batch of arms, in SI units. The arrays are live: read them only."""
+
+    loop: EpisodeLoop
+    reward: np.ndarray  # (count,), sim2arm's own for reaching the goal
+    reward_span: float  # the most by which one goal's shaped reward can exceed another's
+    distance: np.ndarray  # (count,), from the true tip to the true goal
+    torque: np.ndarray  # (count, 2), as commanded
+    action_change: np.ndarray  # (count,), the length of the action's change in this period
+
+    @property
+    def position(self) -> np.ndarray:
+        """The true joint angles (count, 2) after the period."""
+        return self.loop.simulator.state[:, :2]
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """The true joint velocities (count, 2)."""
+        return self.loop.simulator.state[:, 2:]
+
+    @property
+    def tip(self) -> np.ndarray:
+        """The true tip (count, 3), in the root frame."""
+        return self.loop.simulator.tip()
+
+    @property
+    def goal(self) -> np.ndarray:
+        """The true goal (count, 3), in the root frame."""
+        return self.loop.true_goal
+
+    @property
+    def parameters(self) -> np.ndarray:
+        """Each arm's true parameters (count,), as records."""
+        return self.loop.simulator.parameters
+
+    @property
+    def sequencer(self) -> Sequencer:
+        """The task's."""
+        return self.loop.sequencer
+
+    @property
+    def object(self) -> np.ndarray | None:
+        """The state (count, n) of the task's object."""
+        return self.loop.object.state if self.loop.object else None
+
+
+class Reward:
+    """The task's reward, and the experiment's own terms. Those are imported now."""
+
+    def __init__(self, weights: RewardWeights) -> None:
+        self._terms: dict[str, tuple[float, Callable[[Step], np.ndarray]]] = {
+            name: (weight, REWARD_TERMS.load(name, "train.reward.terms"))
+            for name, weight in weights.terms.items()
+            if weight
+        }
+
+    def __call__(self, step: Step) -> np.ndarray:
+        """The whole reward (count,)."""
+        task = step.loop.task
+        reward = task.reward(step)
+        if reward is not step.reward:
+            reward = _checked(reward, step, f"the reward of the task {task.settings.kind!r}")
+        for name, (weight, term) in self._terms.items():
+            reward = reward + weight * _checked(term(step), step, f"the reward term {name!r}")
+        return reward
+
+
+def _checked(values: np.ndarray, step: Step, what: str) -> np.ndarray:
+    values = np.asarray(values)
+    if values.shape != step.reward.shape or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{what} must give one number an arm, shape {step.reward.shape}, and gave "
+            f"{values.dtype} of shape {values.shape}"
+        )
+    if not np.isfinite(values).all() and np.isfinite(step.reward).all():
+        raise InputError(f"{what} is not finite")
+    return values.astype(float, copy=False)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.task import Task
 
 _START_AT_GOAL = 0.3
 _START_ANYWHERE = 0.1
@@ -17,14 +17,14 @@ Box = Sequence[Sequence[float]]
 
 
 def roaming_starts(
-    task: Reach, random: np.random.Generator, count: int, box: Box | None = None
+    task: Task, random: np.random.Generator, count: int, box: Box | None = None
 ) -> np.ndarray:
     """Joint angles (count, 2): the task's starts, and wherever a goal can leave the arm."""
     return _inside(box, partial(_starts, task, random), count, task.tip)
 
 
 def roaming_goals(
-    task: Reach, random: np.random.Generator, count: int, box: Box | None = None
+    task: Task, random: np.random.Generator, count: int, box: Box | None = None
 ) -> np.ndarray:
     """Goals (count, 3): the task's, and some from outside its region."""
     return _inside(box, partial(_goals, task, random), count, np.asarray)
@@ -47,23 +47,24 @@ def _inside(
     return drawn[np.argsort(is_outside, kind="stable")[:count]]
 
 
-def _starts(task: Reach, random: np.random.Generator, count: int) -> np.ndarray:
+def _starts(task: Task, random: np.random.Generator, count: int) -> np.ndarray:
     starts = task.sample_starts(random, count)
     x, y, _ = task.arm.to_plane(_task_goals(task, random, count)).T
-    at_goal = np.transpose(task.target_pose(x, y, *starts.T))
+    at_goal = np.transpose(task.ik.target_pose(x, y, *starts.T))
     choice = random.random((count, 1))
     starts = np.where(choice < _START_AT_GOAL, at_goal, starts)
-    return np.where(choice > 1 - _START_ANYWHERE, task.sample_poses(random, count), starts)
+    return np.where(choice > 1 - _START_ANYWHERE, task.ik.sample_poses(random, count), starts)
 
 
-def _goals(task: Reach, random: np.random.Generator, count: int) -> np.ndarray:
+def _goals(task: Task, random: np.random.Generator, count: int) -> np.ndarray:
     goals = _task_goals(task, random, count)
-    anywhere = task.tip(task.sample_poses(random, count))
-    chosen = (random.random(count) < _GOAL_ANYWHERE) & task.can_hold(anywhere)
+    anywhere = task.tip(task.ik.sample_poses(random, count))
+    chosen = (random.random(count) < _GOAL_ANYWHERE) & task.ik.can_hold(anywhere)
     goals[chosen] = anywhere[chosen]
     return goals
 
 
-def _task_goals(task: Reach, random: np.random.Generator, count: int) -> np.ndarray:
-    points = task.sample_points(random, count)
-    return points[np.arange(count), random.integers(2, size=count) if task.carries else 0]
+def _task_goals(task: Task, random: np.random.Generator, count: int) -> np.ndarray:
+    points = task.draw_points(random, count)
+    waypoints = len(task.waypoints)
+    return points[np.arange(count), random.integers(waypoints, size=count) if waypoints > 1 else 0]

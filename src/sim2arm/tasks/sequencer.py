@@ -1,119 +1,128 @@
-"""Pick-and-place as a sequence of goals for a policy and commands for a gripper.
+"""From a task's requests to goals for a policy and commands for a gripper.
 
 The same code runs in Gymnasium, in evaluation and in the policy node, and knows only what the robot
 knows: the tip by the encoders, and the points as they were given.
 """
 
-from enum import IntEnum
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.request import GOAL
+
+if TYPE_CHECKING:
+    from sim2arm.tasks.task import Task
 
 Rows = np.ndarray | int | slice
-
-
-class Phase(IntEnum):
-    """What an arm is doing."""
-
-    FREE = 0  # holding a plain goal, or done
-    APPROACH = 1  # going to the pick point
-    GRIP = 2  # there, while the gripper closes
-    HOLD = 3  # there, with the object and nowhere to take it yet
-    CARRY = 4  # going to the place point
-    RELEASE = 5  # there, until the gripper is open and the tip holds again
+Finished = dict[str, np.ndarray]
+"""By a request's topic, the arms (count,) that have just done it."""
 
 
 class Sequencer:
-    """The goals and grippers of `count` arms. Call `advance` before each call of the policy.
+    """`Sequencer(task, count)` gives the task's own kind. Call `advance` before each policy call.
 
     goal: (count, 3), for the policy; it means nothing where `waiting` (count,) is set.
     closed: (count,), the gripper's command.
-    phase: (count,), of Phase.
+    busy: (count,), whether one of the task's own requests is under way.
+    points: (count, n, 3), the latest point of each of the task's requests.
+    waypoint: (count,), the index of the one that the goal belongs to.
+    progress: (count,), how many stages of the episode are done.
+    steps_on_goal: (count,), for how long the tip has stayed within the tolerance of the goal.
     """
 
-    def __init__(self, task: Reach, count: int) -> None:
-        self._task = task
-        self.goal, self._place = np.zeros((2, count, 3))
-        self.closed, self._has_place = np.zeros((2, count), bool)
-        self.phase, self._age, self._steps_inside = np.zeros((3, count), int)
+    has_own_goals = True
+    """Whether a goal may be other than the requests' points, and so has to be checked."""
+
+    def __new__(cls, task: Task, count: int) -> Any:
+        return super().__new__(task.sequencer if cls is Sequencer else cls)
+
+    def __init__(self, task: Task, count: int) -> None:
+        self.task = task
+        self.goal = np.zeros((count, 3))
         self.waiting = np.ones(count, bool)
+        self.closed = np.zeros(count, bool)
+        self.busy = np.zeros(count, bool)
+        self.points = np.zeros((count, len(task.requests), 3))
+        self.waypoint = np.zeros(count, int)
+        self.progress = np.zeros(count, int)
+        self.steps_on_goal = np.zeros(count, int)
+        self._checked = np.full((count, 3), np.nan)
+        self._indices = {request.topic: index for index, request in enumerate(task.requests)}
+
+    def start(self, topic: str, rows: Rows, point: np.ndarray) -> None:
+        """Take one of the task's own requests. As it stands, go to its point (..., 3)."""
+        self.goal[rows] = point
+        self.waypoint[rows] = self._indices[topic]
+        self.steps_on_goal[rows] = 0
+
+    def update(self) -> Finished:
+        """Move the `busy` arms on by a period. As it stands, a hold ends the latest request."""
+        done = self.busy & (self.steps_on_goal >= self.task.dwell_steps)
+        self.busy &= ~done
+        return {topic: done & (self.waypoint == index) for topic, index in self._indices.items()}
+
+    def objection(self, topic: str, row: int) -> str:
+        """Why the policy node should refuse this request now; empty if it may start."""
+        return ""
+
+    def still_to_visit(self, topic: str, row: int) -> tuple[str, ...]:
+        """The earlier requests whose points stay on the way, if this one starts now."""
+        return ()
+
+    def request(self, topic: str, rows: Rows, point: np.ndarray) -> None:
+        """Take a plain goal, or one of the task's requests."""
+        if topic == GOAL.topic:
+            self.go(rows, point)
+            return
+        self.points[rows, self._indices[topic]] = point
+        self.waiting[rows] = False
+        self.busy[rows] = True
+        self.start(topic, rows, point)
 
     def give(self, rows: Rows, points: np.ndarray) -> None:
-        """Give an episode's points (..., stops, 3): a goal, or a pick and a place."""
-        if points.shape[-2] == 1:
-            self.go(rows, points[..., 0, :])
-        else:
-            self.pick(rows, points[..., 0, :])
-            self.place(rows, points[..., 1, :])
-
-    def set_gripper(self, closed: bool, rows: Rows = slice(None)) -> None:
-        """Close or open the gripper now, and end any pick or place. The present goal stays."""
-        self.phase[rows] = Phase.FREE
-        self._has_place[rows] = False
-        self.closed[rows] = closed
+        """Take each of the task's requests in turn, with an episode's waypoints (..., n, 3)."""
+        for topic, index in self._indices.items():
+            self.request(topic, rows, points[..., index, :])
 
     def go(self, rows: Rows, point: np.ndarray) -> None:
-        """Hold a plain goal, in place of any pick or place. The gripper stays as it is."""
-        self.cancel(rows)
-        self.goal[rows] = point
+        """Hold a plain goal, in place of any request. The gripper stays as it is."""
+        self.end(rows)
+        self.goal[rows] = self.points[rows, 0] = point
+        self.waypoint[rows] = 0
         self.waiting[rows] = False
 
     def cancel(self, rows: Rows) -> None:
-        """Forget the goal, and any pick or place. The gripper stays as it is."""
-        self.phase[rows] = Phase.FREE
-        self._has_place[rows] = False
+        """Forget the goal, and any request. The gripper stays as it is."""
+        self.end(rows)
         self.waiting[rows] = True
 
-    def pick(self, rows: Rows, point: np.ndarray) -> None:
-        """Go to `point` with an open gripper, and close it there. A repeat corrects the point."""
-        self.goal[rows] = point
-        self.waiting[rows] = False
-        self._enter(self._mask(rows) & (self.phase != Phase.APPROACH), Phase.APPROACH)
+    def set_gripper(self, closed: bool, rows: Rows = slice(None)) -> None:
+        """Close or open the gripper now, and end any request. The present goal stays."""
+        self.end(rows)
+        self.closed[rows] = closed
 
-    def place(self, rows: Rows, point: np.ndarray) -> None:
-        """After any pick, go to `point` and open the gripper there. A repeat corrects the point."""
-        self._place[rows] = point
-        self._has_place[rows] = True
-        self.waiting[rows] = False
-        given = self._mask(rows)
-        self._enter(given & (self.phase == Phase.FREE), Phase.CARRY)
-        carrying = given & (self.phase == Phase.CARRY)
-        self.goal[carrying] = self._place[carrying]
+    def end(self, rows: Rows) -> None:
+        """Give up the requests that are under way."""
+        self.busy[rows] = False
 
-    def advance(self, tip: np.ndarray) -> np.ndarray:
-        """Take in the tips (count, 3) by the encoders; return which arms changed their phase."""
-        task = self._task
-        phase = self.phase
+    def advance(self, tip: np.ndarray) -> Finished:
+        """Take in the tips (count, 3) by the encoders, and move on by a period."""
         offset = tip - self.goal
-        inside = np.einsum("ij,ij->i", offset, offset) <= task.tolerance**2
-        self._steps_inside[:] = (self._steps_inside + 1) * inside
-        self._age += 1
-        steady = self._steps_inside >= task.dwell_steps
-        actuated = self._age >= task.grip_steps
-        grips = steady & (phase == Phase.APPROACH)
-        releases = steady & (phase == Phase.CARRY)
-        gripped = actuated & (phase == Phase.GRIP)
-        leaves = self._has_place & (gripped | (phase == Phase.HOLD))
-        done = actuated & (phase == Phase.RELEASE) & (self._steps_inside >= task.hold_steps)
-        changed = grips | gripped | leaves | releases | done
-        if changed.any():
-            self._enter(grips, Phase.GRIP)
-            self._enter(gripped, Phase.HOLD)
-            self._enter(leaves, Phase.CARRY)
-            self._enter(releases, Phase.RELEASE)
-            self._enter(done, Phase.FREE)
-            self.closed[grips] = True
-            self.closed[releases] = False
-            self.goal[leaves] = self._place[leaves]
-            self._has_place[releases] = False
-        return changed
+        inside = np.einsum("ij,ij->i", offset, offset) <= self.task.tolerance**2
+        self.steps_on_goal[:] = (self.steps_on_goal + 1) * inside
+        return self.update()
 
-    def _enter(self, arms: np.ndarray, phase: Phase) -> None:
-        self.phase[arms] = phase
-        self._age[arms] = self._steps_inside[arms] = 0
-
-    def _mask(self, rows: Rows) -> np.ndarray:
-        mask = np.zeros(len(self.phase), bool)
-        mask[rows] = True
-        return mask
+    def cancel_refused(self, accepts: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+        """Cancel wherever `accepts(rows, goals)` refuses a goal that this has chosen itself."""
+        if not self.has_own_goals:
+            return
+        is_own = (self.goal[:, None] != self.points).any(axis=2).all(axis=1)
+        rows = np.flatnonzero(is_own & ~self.waiting & (self.goal != self._checked).any(axis=1))
+        if len(rows):
+            refused = rows[~accepts(rows, self.goal[rows])]
+            self._checked[rows] = self.goal[rows]
+            self._checked[refused] = np.nan
+            self.cancel(refused)

@@ -1,26 +1,27 @@
 """The `task` and `gate` sections of an experiment."""
 
 import math
-import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, JsonValue
 
-from sim2arm.settings import AnyCase, Fraction, Positive, Range, Settings
+from sim2arm.settings import AnyCase, Fraction, Name, Positive, Range, Settings
 
 _HALF_TURN = (-math.pi / 2, math.pi / 2)
-_ANY_JOINER = BeforeValidator(lambda words: re.sub("[- ]", "_", str(words)))
 
 
-class TaskSettings(Settings):
-    """Reach a goal and hold it, or pick and place. Lengths left out scale with the arm's reach."""
+class SetupSettings(Settings):
+    """The keys that every task has. Lengths left out scale with the arm's reach."""
 
-    kind: Annotated[Literal["reach", "pick_and_place"], AnyCase, _ANY_JOINER] = "reach"
-    """`pick_and_place` grips the payload at the goal, and lets it go at a second point."""
+    kind: Name
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """The settings of a task of your own."""
+    gripper: bool = False
+    """Whether a task of your own works a gripper, which holds the payload."""
     rate: Annotated[float, Field(ge=1, le=2000)] = 50.0
     """The control rate, in Hz."""
     steps: Annotated[int, Field(ge=2, le=100_000)] = 200
-    """Control periods for a move: an episode has one move, or two to pick and place."""
+    """Control periods for a move. An episode has one for each of its waypoints."""
     substeps: Annotated[int, Field(ge=1, le=1000)] | None = None
     """Physics steps in a control period. Default: 5, or as many as stability needs."""
     tolerance: Positive | None = None
@@ -35,10 +36,6 @@ class TaskSettings(Settings):
     """In rad in the arm's plane, from the first link's direction at zero."""
     goal: tuple[float, float, float] | None = None
     """One fixed goal, xyz in the URDF's root frame."""
-    place: tuple[float, float, float] | None = None
-    """One fixed point to place at, in that frame. Default: drawn as goals are."""
-    grip_time: Annotated[float, Field(gt=0, le=60)] = 0.3
-    """How long the arm waits for the gripper to close or open, in s."""
     holding_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Goals that take more of the torque limit than this to hold are refused."""
     speed_share: Annotated[float, Field(gt=0, le=0.85)] | None = None

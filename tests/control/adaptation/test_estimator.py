@@ -35,14 +35,14 @@ class Rig:
         domain = experiment.training_domain
         corners = domain.quantile(self.random.random((count, domain.dimensions)).round())
         self.simulator = make_simulator(experiment, engine, count)
-        self.target = experiment.reach.sample_starts(self.random, count)
+        self.target = experiment.loaded_task.sample_starts(self.random, count)
         self.simulator.reset(corners, self.target, np.arange(count), gripping=gripping)
         constants = model_for(experiment), limits_for(experiment), AdaptiveGains()
         self.adapter = BatchAdapter(*constants, count)
         self.state = self.adapter.state
 
     def run(self, seconds, moving=False):
-        task = self.experiment.reach
+        task = self.experiment.loaded_task
         for step in range(round(seconds / task.period)):
             if moving and step % round(0.6 / task.period) == 0:
                 self.target = task.sample_starts(self.random, len(self.target))

@@ -44,7 +44,7 @@ class Ringing(NetworkPolicy):
 @pytest.mark.parametrize(("layout", "is_relieved"), [("adaptive", True), ("unguided", False)])
 def test_the_guide_relieves_a_network_that_rings_for_as_long_as_its_goal_lasts(layout, is_relieved):
     experiment = load_experiment(None, ["task.steps=500", f"task.observation={layout}"])
-    episodes = draw_episodes(experiment.reach, experiment.training_domain, ARMS, 0)
+    episodes = draw_episodes(experiment.loaded_task, experiment.training_domain, ARMS, 0)
     trace = trace_batch(Ringing(experiment, [], []), experiment, episodes, "batched")
     is_calm = np.ptp(trace.torque[300:], axis=0) < shaking_amplitude(SafetyLimits(experiment))
     assert (is_calm.all(axis=1) & (trace.distance[-1] < 0.01) == is_relieved).all()

@@ -50,7 +50,7 @@ def breaches(policy, experiment, count, engine="batched"):
     measured = simulator.reset(corners, resting_poses(experiment, random, count), np.arange(count))
     breached = np.zeros(count, bool)
     for _ in range(200):
-        if experiment.reach.carries:
+        if experiment.loaded_task.has_gripper:
             simulator.grip(simulator.gripping ^ (random.random(count) < 0.01))
         torque = policy(measured[:, :2], measured[:, 2:], None)
         assert (abs(torque) <= experiment.hardware.torque_fraction * policy.torque_limit).all()

@@ -9,7 +9,7 @@ from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.errors import InputError
 from sim2arm.evaluation.analyses.sweeps import sweep_parameters
 from sim2arm.evaluation.gain_search import tune_baseline
-from sim2arm.evaluation.rollouts.episodes import EPISODE_DTYPE
+from sim2arm.evaluation.rollouts.episodes import blank_episodes
 from sim2arm.evaluation.rollouts.trials import holds
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.evaluation.verdict.any_goal import AnyGoal, run_any_goal
@@ -80,9 +80,9 @@ def test_the_guard_in_the_loop_agrees_with_the_hardwares(
     experiment = bench.experiment
     bench.run(1, bench.toward(bench.position))  # the torque's ramp
     policy = controller(experiment, speed, approach)
-    episode = np.zeros(1, EPISODE_DTYPE)
+    episode = blank_episodes(experiment.loaded_task, 1)
     episode["parameters"], episode["start"] = bench.plant.parameters, bench.position
-    episode["goal"] = point = experiment.reach.tip(np.array(goal))
+    episode["goal"] = point = experiment.loaded_task.tip(np.array(goal))
     assert run_guarded(policy, experiment, episode).margins["guard"]["trip"] == trip
     bench.run(4, lambda state: policy(state.position, state.velocity, point))
     assert words in bench.arm_controller.message if trip else not bench.faulted
@@ -122,7 +122,11 @@ def test_a_goal_that_the_motors_cannot_hold_for_good_trips_the_guard():
 
 def test_with_a_workspace_every_start_and_goal_is_one_that_the_node_accepts():
     experiment = load_experiment(None, [BOX, "evaluate.episodes=30"])
-    task, box, margin = experiment.reach, experiment.hardware.workspace, goal_margin(experiment)
+    task, box, margin = (
+        experiment.loaded_task,
+        experiment.hardware.workspace,
+        goal_margin(experiment),
+    )
     policy = controller(experiment)
     episodes = AnyGoal(policy, experiment, np.random.default_rng(0)).draw(30)
     for each in np.concatenate([episodes, *paired_episodes(experiment).values()]):

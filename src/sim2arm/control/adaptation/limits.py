@@ -30,20 +30,20 @@ def limits_for(trained: Experiment, running: Experiment | None = None) -> np.nda
     Of the one that it is `running` in count the `hardware` section, a gripper, and tighter limits.
     """
     running = running or trained
-    tasks = trained.reach, running.reach
-    carries = any(task.carries for task in tasks)
+    tasks = trained.setup, running.setup
+    has_gripper = any(task.has_gripper for task in tasks)
     speed_limit = np.minimum(*(task.arm.speed_limit for task in tasks))
     torque_limit = running.hardware.torque_fraction * running.nominal_arm.torque_limit
     limits = np.zeros((), LIMITS_DTYPE)
-    limits["lower"] = np.maximum(*(_blend(task.arm.lower, task.pose_lower) for task in tasks))
-    limits["upper"] = np.minimum(*(_blend(task.arm.upper, task.pose_upper) for task in tasks))
+    limits["lower"] = np.maximum(*(_blend(task.arm.lower, task.ik.pose_lower) for task in tasks))
+    limits["upper"] = np.minimum(*(_blend(task.arm.upper, task.ik.pose_upper) for task in tasks))
     limits["speed"] = np.minimum(speed_share(trained, running) * speed_limit, _NO_LIMIT)
     limits["torque"] = np.minimum(torque_limit, trained.nominal_arm.torque_limit)
     spare = limits["torque"] - _heaviest_load(trained)
     limits["braking_torque"] = np.maximum(spare, _LEAST_BRAKING * limits["torque"])
     limits["nominal"] = variables_of(running.nominal_arm, running.nominal_arm.nominal_batch())[0]
-    limits["length1"] = running.reach.body.length1
-    limits["least_doubt"] = _DOUBT_WITH_GRIPPER if carries else _LEAST_DOUBT
+    limits["length1"] = running.setup.body.length1
+    limits["least_doubt"] = _DOUBT_WITH_GRIPPER if has_gripper else _LEAST_DOUBT
     if running.hardware.workspace is not None:
         _set_walls(limits, running.nominal_arm, *np.transpose(running.hardware.workspace))
     centrifugal_share = _CENTRIFUGAL_NEAR_WALLS if limits["wall_axes"] else 1.0
@@ -53,8 +53,8 @@ def limits_for(trained: Experiment, running: Experiment | None = None) -> np.nda
 
 def speed_share(trained: Experiment, running: Experiment) -> float:
     """The share of the speed limits that the filter allows."""
-    carries = trained.reach.carries or running.reach.carries
-    most = _SPEED_SHARE_WITH_GRIPPER if carries else _SPEED_SHARE
+    has_gripper = trained.setup.has_gripper or running.setup.has_gripper
+    most = _SPEED_SHARE_WITH_GRIPPER if has_gripper else _SPEED_SHARE
     return min(most, trained.task.speed_share or 1.0)
 
 

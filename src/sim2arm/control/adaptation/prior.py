@@ -26,7 +26,7 @@ from sim2arm.control.adaptation.records import (
 )
 from sim2arm.control.observation import normaliser
 from sim2arm.experiment import Experiment
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.setup import Setup
 
 _DRAWS = 2000
 _LEAST_DOUBT = 0.05  # of each parameter: no arm is exactly what its ranges say
@@ -45,11 +45,11 @@ _CREEP = 0.1  # rad/s
 
 def model_for(experiment: Experiment) -> np.ndarray:
     """A MODEL_DTYPE record of shape ()."""
-    task = experiment.reach
+    task = experiment.setup
     arm = task.arm
     domain = experiment.training_domain
     draws = domain.sample(np.random.default_rng(0), _DRAWS)
-    if task.carries:
+    if task.has_gripper:
         draws["payload"][::2] = 0.0  # the gripper may be empty
     model = np.zeros((), MODEL_DTYPE)
     model["period"] = task.period
@@ -58,7 +58,7 @@ def model_for(experiment: Experiment) -> np.ndarray:
     loaded["payload"] = 0.0, domain.high["payload"]
     model["payload"] = np.diff(variables_of(arm, loaded), axis=0)[0]
     is_level = math.hypot(task.body.gravity_x, task.body.gravity_y) < 1.0  # else its weight shows
-    model["payload_drift"] = (task.carries and is_level) * task.period / _PAYLOAD_TIME
+    model["payload_drift"] = (task.has_gripper and is_level) * task.period / _PAYLOAD_TIME
 
     high = domain.high
     model["position_variance"] = high["position_noise"] ** 2 + high["encoder_resolution"] ** 2 / 12
@@ -119,14 +119,14 @@ def variables_of(arm: Arm, parameters: np.ndarray) -> np.ndarray:
     return values
 
 
-def _usual_torque(task: Reach) -> np.ndarray:
+def _usual_torque(task: Setup) -> np.ndarray:
     """The torque scale (2,), unless the motors are far stronger than the arm has any use for."""
     m11, _, m22 = mass_matrix(task.body, 1.0, 0.0)
     return np.minimum(task.torque_scale, _VIOLENT * np.array([m11, m22]))
 
 
 def _set_prior(model: np.ndarray, experiment: Experiment, values: np.ndarray) -> None:
-    task = experiment.reach
+    task = experiment.setup
     mean = values.mean(axis=0)
     least_doubt = _LEAST_DOUBT * abs(mean)
     least_doubt[DAMPING : DAMPING + 2] += _LEAST_FRICTION * _usual_torque(task) / 2

@@ -31,7 +31,7 @@ class Axis:
         return nominal if self.is_factor else np.ones_like(nominal)
 
     def place(self, episodes: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        """EPISODE_DTYPE records (positions, ...): `episodes` at each position in turn."""
+        """Episode records (positions, ...): `episodes` at each position in turn."""
         placed = np.repeat(episodes[None], len(positions), axis=0)
         for row, position in zip(placed, positions, strict=True):
             row["parameters"][self.name] = position * self.scale

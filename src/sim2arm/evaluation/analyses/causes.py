@@ -56,7 +56,7 @@ def failure_causes(policy: Policy, experiment: Experiment, failed: str) -> list[
 def blame(
     policy: Policy, experiment: Experiment, failed: np.ndarray, suspects: Iterable[str]
 ) -> dict[str, float]:
-    """Each suspect's share of the EPISODE_DTYPE records that went wrong, the largest first.
+    """Each suspect's share of the episode records that went wrong, the largest first.
 
     They run again with the suspects put right: calibrated if HIDDEN, else at training's median.
     What still goes wrong then is no suspect's share.

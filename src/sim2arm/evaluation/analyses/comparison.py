@@ -16,6 +16,7 @@ from sim2arm.evaluation.verdict.runs import examine
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.gate import chatter
+from sim2arm.tasks.task import Task
 
 COMPARED_EPISODES = 200  # the first of each distribution
 _GENERATIONS = 14  # of tuning; on the lab arm, 25 settle no sooner
@@ -30,12 +31,11 @@ def load_rivals(paths: Iterable[str], experiment: Experiment) -> dict[str, Polic
     return rivals
 
 
-def figures(scores: np.ndarray) -> dict[str, Any]:
-    """What is compared, in SI units, of SCORE_DTYPE records."""
-    carrying = {
-        "median_pick_error": np.median(scores["pick_error"]),
-        "median_place_error": np.median(scores["place_error"]),
-        "largest_jump": scores["jump"].max(),
+def figures(task: Task, scores: np.ndarray) -> dict[str, Any]:
+    """What is compared, in SI units, of the task's scores."""
+    own = {
+        figure.key: (np.max if figure.is_hazard else np.median)(scores[figure.name])
+        for figure in task.figures
     }
     return {
         "episodes": len(scores),
@@ -45,7 +45,7 @@ def figures(scores: np.ndarray) -> dict[str, Any]:
         "effort": scores["effort"].mean(),
         "chatter": chatter(scores),
         "mean_return": scores["return"].mean(),
-    } | ({} if np.isnan(carrying["largest_jump"]) else carrying)
+    } | own
 
 
 def compare(controller: Policy | str, experiment: Experiment) -> dict[str, Any]:
@@ -56,7 +56,9 @@ def compare(controller: Policy | str, experiment: Experiment) -> dict[str, Any]:
         count = EPISODES if controller == "adaptive" else EPISODES // 2
         controller = tune_baseline(experiment, controller, generations, count=count)
     return {
-        name: figures(_scores(controller, experiment, episodes[:COMPARED_EPISODES]))
+        name: figures(
+            experiment.loaded_task, _scores(controller, experiment, episodes[:COMPARED_EPISODES])
+        )
         for name, episodes in paired_episodes(experiment).items()
     }
 

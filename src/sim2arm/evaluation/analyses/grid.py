@@ -32,7 +32,7 @@ def survey_grid(policy: Policy, experiment: Experiment) -> dict[str, Any]:
     rows, columns = (_positions(experiment, axis) for axis in axes)
     episodes = sample(experiment, experiment.training_domain, _EPISODES)
     cells = axes[0].place(axes[1].place(episodes, columns), rows)
-    stride = max(1, experiment.reach.steps // _CONTEXTS)
+    stride = max(1, experiment.loaded_task.steps // _CONTEXTS)
     scores = []
     contexts = []
     for row in cells:

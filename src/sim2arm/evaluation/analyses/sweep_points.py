@@ -1,6 +1,6 @@
 """Whether a policy holds the gate at points of a sweep, by as few episodes as will show it.
 
-A point's EPISODE_DTYPE records are (groups, count), and each group must hold the gate alone.
+A point's episode records are (groups, count), and each group must hold the gate alone.
 """
 
 from collections import defaultdict
@@ -50,7 +50,10 @@ def confirm(policy: Policy, experiment: Experiment, placed: list[np.ndarray]) ->
     def decide(runs: Runs) -> bool | None:
         if _is_near_a_limit(experiment, runs) or not holds(experiment, runs.scores):
             return False
-        if len(runs) >= sizes[1] and judge(experiment.reach, experiment.gate, runs.scores).passed:
+        if (
+            len(runs) >= sizes[1]
+            and judge(experiment.loaded_task, experiment.gate, runs.scores).passed
+        ):
             return True
         # With too few `evaluate.episodes` for the gate's interval, the rate itself has to do.
         return not can_pass if len(runs) >= sizes[-1] else None

@@ -72,7 +72,7 @@ def _placed(due: list[tuple["_Sweep", float]], episodes: np.ndarray) -> list[np.
 def _background(
     experiment: Experiment, others: str, worst_arm: np.ndarray | None, count: int, stream: int
 ) -> np.ndarray:
-    """EPISODE_DTYPE records (groups, count) for one of OTHERS. Each group must hold the gate alone.
+    """Episode records (groups, count) for one of OTHERS. Each group must hold the gate alone.
 
     Which arm is worst depends on the parameter, so a light and a heavy one join the search's.
     """
@@ -91,7 +91,7 @@ def _background(
 def extent(experiment: Experiment, axis: Axis) -> tuple[float, float]:
     """The positions to sweep between: well past where arms of this size and power break."""
     arm = axis.arm
-    task = experiment.reach
+    task = experiment.loaded_task
     torque = float(arm.torque_limit.min())
     angle = task.tolerance / arm.reach
     stiffest = 10 * float(np.min(least_inertia(task.body))) * experiment.task.rate

@@ -22,6 +22,7 @@ from sim2arm.experiment import Experiment
 from sim2arm.hardware.clearance.check import why_not_cleared
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.gate import chatter
+from sim2arm.tasks.registry import DEFAULT_TASK
 
 _BLAME = 0.2  # of the failures, from which a parameter counts as a cause
 _MARGIN = 0.1  # of its width, by which a cause's suggested range passes the test's
@@ -171,9 +172,13 @@ def _advise_retraining(
 ) -> None:
     training = transfer.outcomes["training"].scores
     has_met_it = trained_domain(policy).distributions == experiment.randomization
-    if experiment.reach.carries:
-        _advise_on_carrying(advice, policy, transfer)
-        has_met_it &= policy.task.carries
+    _advise_on_time(advice, transfer)
+    kind = experiment.task.kind
+    own_kind = policy.experiment.task.kind
+    if kind not in (own_kind, DEFAULT_TASK):
+        has_met_it = False
+        advice.changes["task.kind"] = kind
+        advice.actions.append(f"The policy was made for `{own_kind}`: retrain it on this task.")
     if has_met_it and not holds(experiment, training):  # wider ranges would only make it harder
         how = "chatters" if (chatter(training) > allowed_chatter(experiment)).any() else "fails"
         finding = f"The policy {how} on the very ranges that it was made for."
@@ -182,16 +187,13 @@ def _advise_retraining(
         _suggest_wider_ranges(advice, policy, experiment, blamed)
 
 
-def _advise_on_carrying(advice: Advice, policy: Policy, transfer: Transfer) -> None:
+def _advise_on_time(advice: Advice, transfer: Transfer) -> None:
     scores = np.concatenate([each.scores for each in transfer.outcomes.values()])
     if 2 * scores["unfinished"].sum() > (~scores["success"]).sum():
         advice.actions.append(
             "Most failures ran out of time. If the error in the animation is still falling at the "
             "end, train again with more task.steps."
         )
-    if not policy.task.carries:
-        advice.changes["task.kind"] = "pick_and_place"
-        advice.actions.append("The policy was made for reaching: retrain it on this task.")
 
 
 def _cause(
@@ -275,7 +277,7 @@ def _cautions(
     policy: Policy, experiment: Experiment, evidence: Evidence, findings: dict[str, Any]
 ) -> list[str]:
     cautions = []
-    if experiment.reach.carries and not experiment.test_domain.high["payload"]:
+    if experiment.loaded_task.has_gripper and not experiment.test_domain.high["payload"]:
         cautions.append("The object weighed nothing: give its mass as randomization.payload.")
     if objection := why_not_cleared(policy, experiment):
         cautions.append(f"This report cannot clear the policy for hardware: {objection}.")

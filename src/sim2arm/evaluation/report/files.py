@@ -25,6 +25,7 @@ from sim2arm.experiment.writing import experiment_text
 from sim2arm.file_names import REPORT_FILES, SUGGESTED, WORST_CASE
 from sim2arm.files import write_atomically
 from sim2arm.hardware.clearance.check import REPORT_VERSION, why_not_cleared
+from sim2arm.plugins import import_options
 from sim2arm.replacing import replacing
 from sim2arm.tasks.scoring import quadratic_reward
 
@@ -62,7 +63,7 @@ class Evaluation:
 
     def command(self, subcommand: str, file: str) -> str:
         """A command line that takes one of the report's files."""
-        return shlex.join(["sim2arm", subcommand, str(self.out / file)])
+        return shlex.join(["sim2arm", subcommand, str(self.out / file), *import_options()])
 
 
 def write_report(evaluation: Evaluation) -> None:
@@ -98,9 +99,10 @@ def summary(evaluation: Evaluation) -> str:
         f"  The tip reaches {motion['peak_tip_speed']:.3g} m/s, and the arm sweeps "
         f"{motion['swept_area']:.3g} m^2, up to {max(motion['swept_outline']):.2f} m from its base"
     )
-    if evaluation.experiment.reach.carries:
-        jump = max(each.scores["jump"].max() for each in transfer.outcomes.values())
-        lines.append(f"  On release the tip jumps by at most {1000 * jump:.1f} mm")
+    for figure in evaluation.experiment.loaded_task.figures:
+        if figure.is_hazard:
+            largest = max(each.scores[figure.name].max() for each in transfer.outcomes.values())
+            lines.append(f"  {figure.label}: at most {1000 * largest:.1f} mm")
     lines += evaluation.reasons + advice.actions
     if advice.changes:
         lines += [f"  {each}" for each in advice.overrides]
@@ -142,17 +144,19 @@ def _report(evaluation: Evaluation) -> dict[str, Any]:
         "policy": {"sha256": evaluation.policy.sha256, "kind": evaluation.policy.kind},
         **verdict_sections(evaluation.evidence),
         **evaluation.findings,
-        "distributions": {name: _distribution(transfer, name) for name in transfer.outcomes},
+        "distributions": {
+            name: _distribution(evaluation.experiment, transfer, name) for name in transfer.outcomes
+        },
         "experiment": evaluation.experiment.model_dump(mode="json"),
     }
 
 
-def _distribution(transfer: Transfer, name: str) -> dict[str, Any]:
+def _distribution(experiment: Experiment, transfer: Transfer, name: str) -> dict[str, Any]:
     verdict = transfer.verdicts[name]
     scores = transfer.outcomes[name].scores
     return {
         "passed": verdict.passed,
-        **figures(scores),
+        **figures(experiment.loaded_task, scores),
         "successes": verdict.successes,
         "success_interval": verdict.success_interval,
         "limit_reached": scores["limit_reached"].sum(),
@@ -169,7 +173,9 @@ def _episodes_needed(experiment: Experiment, transfer: Transfer) -> dict[str, An
     usual = float(f"{_PRECISION * abs(transfer.returns['training'].mean):.1g}")
     precision = experiment.evaluate.precision or usual or math.inf
     # A return lies between 0 and that of the greatest distance and torque at every step.
-    width = float(-experiment.reach.steps * quadratic_reward(2 * arm.reach, *arm.torque_limit))
+    width = float(
+        -experiment.loaded_task.steps * quadratic_reward(2 * arm.reach, *arm.torque_limit)
+    )
     training, test = (transfer.outcomes[name].scores["return"] for name in ("training", "test"))
     quantities: dict[str, tuple[np.ndarray, float]] = {
         "j_test": (test, width),

@@ -24,7 +24,7 @@ from sim2arm.evaluation.report.swept_view import swept_view
 from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.experiment import Experiment
 from sim2arm.reporting.charts import Chart
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.task import Task
 
 if TYPE_CHECKING:
     from sim2arm.evaluation.report.files import Evaluation
@@ -58,14 +58,14 @@ def render(
     arm = experiment.nominal_arm
     animation = {
         "reach": arm.reach,
-        "tolerance": experiment.task.stop_distance or experiment.reach.tolerance,
+        "tolerance": experiment.task.stop_distance or experiment.loaded_task.tolerance,
         "torqueLimit": arm.torque_limit,
         "joints": arm.joint_names,
         "clips": clips,
     }
     return environment.get_template(template).render(
         experiment=experiment,
-        carries=experiment.reach.carries,
+        task=experiment.loaded_task,
         animation=plain(animation),
         allowed_chatter=allowed_chatter(experiment).tolist(),
         axis=partial(Axis, arm),
@@ -97,7 +97,9 @@ def report_page(evaluation: Evaluation, report: dict[str, Any]) -> str:
             for name in PARAMETERS
             if any(name in domain.distributions for domain in domains)
         },
-        errors=error_chart(experiment.reach, {name: o.distance for name, o in outcomes.items()}),
+        errors=error_chart(
+            experiment.loaded_task, {name: o.distance for name, o in outcomes.items()}
+        ),
         gaps=_gap_chart(outcomes["test"].scores["return"] - outcomes["training"].scores["return"]),
         sweeps=[
             (name, sweeps[name], _sweep_chart(sweeps[name]))
@@ -106,7 +108,7 @@ def report_page(evaluation: Evaluation, report: dict[str, Any]) -> str:
     )
 
 
-def error_chart(task: Reach, distances: Mapping[str, np.ndarray]) -> Chart:
+def error_chart(task: Task, distances: Mapping[str, np.ndarray]) -> Chart:
     """The tip's error over time, in mm, from distances (steps, count) by CSS class."""
     tolerance = 1000 * task.tolerance
     duration = task.steps * task.period

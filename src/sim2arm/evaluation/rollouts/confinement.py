@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2arm.arm.dynamics import holding_torque
 from sim2arm.errors import InputError
-from sim2arm.evaluation.rollouts.episodes import EVALUATION, draw_episodes, points_of
+from sim2arm.evaluation.rollouts.episodes import EVALUATION, draw_episodes
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.workspace import accepts_moves, goal_margin, outside
 from sim2arm.randomization.domain import Domain
@@ -21,7 +21,7 @@ def draw_confined(
     experiment: Experiment, domain: Domain, count: int, seed: int, stream: int = EVALUATION
 ) -> np.ndarray:
     """`draw_episodes`, with new starts and goals for those that the workspace rules out."""
-    task = experiment.reach
+    task = experiment.loaded_task
     episodes = draw_episodes(task, domain, count, seed, stream)
     if experiment.hardware.workspace is None:
         return episodes
@@ -30,7 +30,7 @@ def draw_confined(
     starts = starts[~outside(experiment, starts, goal_margin(experiment))]
     if not len(starts):  # the arm has to be put somewhere else before it is enabled
         starts = resting_poses(experiment, random, _DRAWS)
-    confine(experiment, episodes, random, starts, task.sample_points)
+    confine(experiment, episodes, random, starts, task.draw_points)
     return episodes
 
 
@@ -41,11 +41,11 @@ def confine(
     starts: np.ndarray,
     sample_points: Sampler,
 ) -> None:
-    """Redraw what the workspace rules out, from `starts` (n, 2) and points (count, stops, 3)."""
-    task = experiment.reach
+    """Redraw what the workspace rules out, from `starts` (n, 2) and points (count, n, 3)."""
+    task = experiment.loaded_task
     box = experiment.hardware.workspace
     margin = goal_margin(experiment)
-    accepted = accepts_moves(task, box, margin, episodes["start"], points_of(task, episodes))
+    accepted = accepts_moves(task, box, margin, episodes["start"], task.points_of(episodes))
     missing = np.flatnonzero(~accepted | outside(experiment, episodes["start"], margin))
     usable = np.setdiff1d(np.arange(len(episodes)), missing)
     for _ in range(_ROUNDS):
@@ -56,8 +56,11 @@ def confine(
         found = np.flatnonzero(accepts_moves(task, box, margin, poses, points))[: len(missing)]
         rows, missing = np.split(missing, [len(found)])
         episodes["start"][rows] = poses[found]
-        for stop, name in enumerate(("goal", "place")[: task.stops]):
-            episodes[name][rows] = points[found, stop]
+        for index, name in enumerate(task.waypoints):
+            episodes[name][rows] = points[found, index]
+        redrawn = episodes[rows]
+        task.draw(random, redrawn)
+        episodes[rows] = redrawn
         usable = np.append(usable, rows)
     if not len(usable):
         raise InputError(
@@ -65,21 +68,21 @@ def confine(
             f"{margin:.2g} m from its walls"
         )
     repeated = random.choice(usable, len(missing))
-    for name in ("start", "goal", "place"):
+    for name in task.scene_fields:
         episodes[name][missing] = episodes[name][repeated]
 
 
 def resting_poses(experiment: Experiment, random: np.random.Generator, count: int) -> np.ndarray:
     """Joint angles (count, 2) from wherever a goal may leave the arm, often next to a stop."""
-    task = experiment.reach
+    task = experiment.loaded_task
     margin = goal_margin(experiment)
-    lower = np.where(np.isfinite(task.pose_lower), task.pose_lower + 1e-6, -np.pi)
-    upper = np.where(np.isfinite(task.pose_upper), task.pose_upper - 1e-6, np.pi)
+    lower = np.where(np.isfinite(task.ik.pose_lower), task.ik.pose_lower + 1e-6, -np.pi)
+    upper = np.where(np.isfinite(task.ik.pose_upper), task.ik.pose_upper - 1e-6, np.pi)
     poses = np.empty((0, 2))
     for _ in range(_ROUNDS):
         shares = random.uniform(-0.05, 1.05, (max(count, _DRAWS), 2)).clip(0.0, 1.0)
         drawn = lower + shares * (upper - lower)
-        can_hold = (abs(holding_torque(task.body, drawn)) <= task.holding_limit).all(axis=1)
+        can_hold = (abs(holding_torque(task.body, drawn)) <= task.ik.holding_limit).all(axis=1)
         poses = np.concatenate([poses, drawn[can_hold & ~outside(experiment, drawn, margin)]])
         if len(poses) >= count:
             break

@@ -2,26 +2,15 @@
 
 import numpy as np
 
-from sim2arm.arm.parameters import PARAMETER_DTYPE
 from sim2arm.randomization.domain import Domain
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.task import Task
 
 MAX_CHANGES = 12
 CHANGE_DTYPE = np.dtype(
     [
         ("step", np.int64),  # before which the goal is sent; 0 for no change
-        ("goal", float, (3,)),  # m; it takes the place of any goal, pick or place
-        ("closed", bool),  # the gripper from then on, if the task carries
-    ]
-)
-EPISODE_DTYPE = np.dtype(
-    [
-        ("parameters", PARAMETER_DTYPE),
-        ("start", float, (2,)),  # rad, at rest
-        ("goal", float, (3,)),  # m, in the URDF's root frame
-        ("place", float, (3,)),  # m; only if the task carries, when `goal` is where it picks
-        ("seed", np.int64),  # of the sensors' and the process's noise
-        ("changes", CHANGE_DTYPE, (MAX_CHANGES,)),  # in order of time; the gate's have none
+        ("goal", float, (3,)),  # m; it takes the place of any goal or request
+        ("closed", bool),  # the gripper from then on, if there is one
     ]
 )
 
@@ -30,25 +19,28 @@ ARM_SEARCH, LIMIT_SEARCH, WORST_ARM, ANY_GOAL, PREDICTION, CONFIRMATION = range(
 """Independent random streams, so that no seed makes `evaluate` reuse an episode of training."""
 
 
+def blank_episodes(task: Task, count: int) -> np.ndarray:
+    """Zeroed episode records: the task's fields, and `changes`, in order of time."""
+    changes = "changes", CHANGE_DTYPE, (MAX_CHANGES,)
+    return np.zeros(count, [*task.episode_dtype.descr, changes])
+
+
 def draw_episodes(
-    task: Reach, domain: Domain, count: int, seed: int, stream: int = EVALUATION
+    task: Task, domain: Domain, count: int, seed: int, stream: int = EVALUATION
 ) -> np.ndarray:
-    """Return `count` EPISODE_DTYPE records.
+    """Return `count` episode records, with no changes of goal.
 
     They are paired: with one seed, every domain gets the same starts, goals and noise, and
     parameters at the same quantiles.
     """
-    dynamics, starts, goals, noise, places = np.random.default_rng([seed, stream]).spawn(5)
-    episodes = np.zeros(count, EPISODE_DTYPE)
+    streams = np.random.default_rng([seed, stream]).spawn(4 + len(task.waypoints))
+    dynamics, starts, goals, noise, *later_waypoints, others = streams
+    episodes = blank_episodes(task, count)
     episodes["parameters"] = domain.sample(dynamics, count)
     episodes["start"] = task.sample_starts(starts, count)
-    episodes["goal"] = task.sample_goals(goals, count)
     episodes["seed"] = noise.integers(2**31, size=count)
-    if task.carries:
-        episodes["place"] = task.sample_places(places, count)
+    for index, random in enumerate([goals, *later_waypoints]):
+        earlier = task.points_of(episodes)[:, :index]
+        episodes[task.waypoints[index]] = task.draw_waypoint(random, earlier)
+    task.draw(others, episodes)
     return episodes
-
-
-def points_of(task: Reach, episodes: np.ndarray) -> np.ndarray:
-    """The true points (..., task.stops, 3) of EPISODE_DTYPE records."""
-    return np.stack([episodes["goal"], episodes["place"]][: task.stops], axis=-2)

@@ -23,16 +23,20 @@ class GoalChanges:
         self._deployed = deployed if deployed and deployed.hardware.workspace else None
         self._margin = goal_margin(self._deployed) if self._deployed else 0.0
 
+    def allows(self, position: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        """Whether the workspace lets arms at `position` (n, 2) go to `goals` (n, 3)."""
+        if not self._deployed:
+            return np.ones(len(goals), bool)
+        box = self._deployed.hardware.workspace
+        return accepts_moves(self._deployed.setup, box, self._margin, position, goals[:, None])
+
     def send(self, step: int, position: np.ndarray, sequencer: Sequencer) -> None:
         """Give the sequencer this step's goals, for arms at the measured `position` (count, 2)."""
         if step not in self._due:
             return
         rows, slots = np.nonzero(self._changes["step"] == step)
         if self._deployed:
-            task = self._deployed.reach
-            box = self._deployed.hardware.workspace
-            goals = self._changes["goal"][rows, slots, None]
-            accepted = accepts_moves(task, box, self._margin, position[rows], goals)
+            accepted = self.allows(position[rows], self._changes["goal"][rows, slots])
             self._changes["step"][rows[~accepted], slots[~accepted]] = 0
             rows = rows[accepted]
             slots = slots[accepted]
@@ -42,7 +46,6 @@ class GoalChanges:
 
 def redirected(trace: Trace, changes: np.ndarray) -> Trace:
     """`trace`, with each step's distance taken to the goal that was the latest by then."""
-    assert trace.tip is not None
     if not changes["step"].any():
         return trace
     steps = np.arange(len(trace.distance))[:, None]

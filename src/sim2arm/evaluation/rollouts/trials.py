@@ -11,14 +11,14 @@ from sim2arm.experiment import Experiment
 from sim2arm.experiment.schema import MAX_SUBSTEPS, stable_substeps
 from sim2arm.randomization.domain import Domain
 from sim2arm.sim.batched import BatchedSimulator
-from sim2arm.tasks.gate import chatter
+from sim2arm.tasks import gate
 from sim2arm.tasks.scoring import score
 
 
 def sample(
     experiment: Experiment, domain: Domain, at_most: int, stream: int = EVALUATION
 ) -> np.ndarray:
-    """EPISODE_DTYPE records for an analysis, which shrinks with `evaluate.episodes`."""
+    """Episode records for an analysis, which shrinks with `evaluate.episodes`."""
     settings = experiment.evaluate
     return draw_confined(experiment, domain, min(at_most, settings.episodes), settings.seed, stream)
 
@@ -35,7 +35,7 @@ def run_trials(
     policy: Policy, experiment: Experiment, episodes: np.ndarray, watch: Watcher | None = None
 ) -> np.ndarray:
     """SCORE_DTYPE records in the shape of `episodes`. With `watch`, they run as one batch."""
-    task = experiment.reach
+    task = experiment.loaded_task
     flat = episodes.reshape(-1)
     scores = []
     for batch in np.array_split(flat, 1 if watch else max(1, round(len(flat) / BATCH["batched"]))):
@@ -49,18 +49,22 @@ def run_trials(
 
 def allowed_chatter(experiment: Experiment) -> np.ndarray:
     """The gate's limit (2,) in N m."""
-    return experiment.gate.chatter * experiment.nominal_arm.torque_limit
+    return gate.allowed_chatter(experiment.setup, experiment.gate)
+
+
+def chatter_share(experiment: Experiment, scores: np.ndarray) -> float:
+    """The worse joint's chatter, as a share of what the gate allows."""
+    return float(max(gate.chatter(scores) / allowed_chatter(experiment)))
 
 
 def is_calm(experiment: Experiment, scores: np.ndarray) -> bool:
     """Whether the chatter is within the gate's."""
-    return bool((chatter(scores) <= allowed_chatter(experiment)).all())
+    return chatter_share(experiment, scores) <= 1
 
 
 def holds(experiment: Experiment, scores: np.ndarray) -> bool:
-    """The gate on a small sample: by the success rate itself, and not by its interval."""
-    succeeds = bool(scores["success"].mean() >= experiment.gate.success_rate)
-    return succeeds and is_calm(experiment, scores)
+    """The gate on a few episodes."""
+    return gate.judge(experiment.setup, experiment.gate, scores, few=True).passed
 
 
 def went_wrong(experiment: Experiment, scores: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
 from sim2arm.evaluation.rollouts.confinement import confine, resting_poses
-from sim2arm.evaluation.rollouts.episodes import ANY_GOAL, EPISODE_DTYPE, MAX_CHANGES
+from sim2arm.evaluation.rollouts.episodes import ANY_GOAL, MAX_CHANGES, blank_episodes
 from sim2arm.evaluation.verdict.arms import ArmSpace
 from sim2arm.evaluation.verdict.runs import Runs, joined, run_guarded
 from sim2arm.experiment import Experiment
@@ -22,32 +22,33 @@ _CHUNK = 4096  # episodes drawn at a time
 class AnyGoal:
     """Draws such episodes on corners of the admitted arms, and variations of them.
 
-    Where the task carries, each change of goal may also close or open the gripper.
+    With a gripper, each change of goal may also close or open the gripper.
     """
 
     def __init__(self, policy: Policy, experiment: Experiment, random: np.random.Generator) -> None:
         self._experiment = experiment
-        self._task = experiment.reach
+        self._task = experiment.loaded_task
         self._random = random
         self._space = ArmSpace(experiment)
         self._poses = resting_poses(experiment, random, _POOL)
         goals = self._task.tip(self._poses)
-        self._goals = goals[self._task.accepts(goals) & policy.task.accepts(goals)]
+        self._goals = goals[self._task.ik.accepts(goals) & policy.setup.ik.accepts(goals)]
         if not len(self._goals):
             raise InputError("the policy accepts no goal inside this experiment's limits")
 
     def draw(self, count: int) -> np.ndarray:
-        """EPISODE_DTYPE records (count,)."""
+        """Episode records (count,)."""
         random = self._random
         task = self._task
-        episodes = np.zeros(count, EPISODE_DTYPE)
+        episodes = blank_episodes(task, count)
         episodes["parameters"] = self._space.corners(random, count)
         extreme = random.random(count) < _EXTREME_SHARE
         episodes["parameters"][extreme] = random.choice(self._space.extremes(), extreme.sum())
         episodes["start"] = random.choice(self._poses, count)
-        for name in ("goal", "place")[: task.stops]:
+        for name in task.waypoints:
             episodes[name] = random.choice(self._goals, count)
         episodes["seed"] = random.integers(2**31, size=count)
+        task.draw(random, episodes)
         confine(self._experiment, episodes, random, self._poses, self._sample_points)
         shape = (count, MAX_CHANGES)
         shortest, longest = _GAPS
@@ -57,7 +58,7 @@ class AnyGoal:
         changes = episodes["changes"]
         changes["step"] = self._in_time(np.ceil(random.uniform(0, 2, shape) * mean_gap).cumsum(1))
         changes["goal"] = random.choice(self._goals, shape)
-        changes["closed"] = task.carries & (random.random(shape) < 0.5)
+        changes["closed"] = task.has_gripper & (random.random(shape) < 0.5)
         return episodes
 
     def vary(self, parents: np.ndarray) -> np.ndarray:
@@ -70,7 +71,7 @@ class AnyGoal:
         rows = random.random(count) < 0.5
         children["parameters"][rows] = self._space.vary(random, parents["parameters"][rows])
         rows = random.random(count) < _MUTATION
-        for name in ("start", "goal", "place"):  # together, as the workspace accepted them
+        for name in self._task.scene_fields:  # together, as the workspace accepted them
             children[name][rows] = fresh[name][rows]
         changes = children["changes"]
         for name in ("step", "goal", "closed"):
@@ -99,7 +100,7 @@ class AnyGoal:
         return np.where(is_repeat | (steps < 1) | (steps >= self._task.steps), 0, steps)
 
     def _sample_points(self, random: np.random.Generator, count: int) -> np.ndarray:
-        return random.choice(self._goals, (count, self._task.stops))
+        return random.choice(self._goals, (count, len(self._task.waypoints)))
 
 
 def run_any_goal(policy: Policy, experiment: Experiment, count: int, seed: int = 0) -> Runs:

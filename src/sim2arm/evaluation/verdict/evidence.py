@@ -78,7 +78,7 @@ class Evidence:
     @cached_property
     def worst_arm_verdict(self) -> Verdict:
         """The gate on the worst arm."""
-        return judge(self.experiment.reach, self.experiment.gate, self.worst_arm.scores)
+        return judge(self.experiment.loaded_task, self.experiment.gate, self.worst_arm.scores)
 
     @property
     def worst_arm_words(self) -> str:

@@ -94,7 +94,7 @@ def replay_guard(
 def _responses(limits: SafetyLimits, episodes: np.ndarray) -> list[Response]:
     """What preflight would measure of each arm at its start."""
     arms = np.array(episodes["parameters"], PARAMETER_DTYPE)
-    if limits.experiment.reach.carries:
+    if limits.experiment.loaded_task.has_gripper:
         arms["payload"] = 0.0
     elbow = episodes["start"][:, 1]
     m11, _, m22 = mass_matrix(rigid_body(limits.arm, arms), np.sin(elbow), np.cos(elbow))
@@ -194,7 +194,7 @@ def _heat(
     weights = np.array([each.weights for each in responses])
     heat.level = levels
     peak = heat_ahead(limits, heat, torque, loads, position, weights).max(axis=0)
-    hold = slice(-limits.experiment.reach.hold_steps, None)
+    hold = slice(-limits.experiment.loaded_task.hold_steps, None)
     at_rest = (np.ptp(position[hold], axis=0) < _AT_REST).all(axis=1, keepdims=True)
     lasting = Heat(limits).after(np.median(torque[hold], axis=0), np.inf)
     return np.maximum(peak, lasting * at_rest)

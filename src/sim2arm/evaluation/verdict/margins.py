@@ -29,7 +29,7 @@ MARGIN_DTYPE = np.dtype(
 
 
 def measure_margins(limits: SafetyLimits, episodes: np.ndarray, trace: Trace) -> np.ndarray:
-    """A MARGIN_DTYPE record for each of the EPISODE_DTYPE records that made `trace`."""
+    """A MARGIN_DTYPE record for each of the episode records that made `trace`."""
     assert trace.motion is not None and trace.tip is not None
     motion = finite_or_zero(trace.motion)
     torque = finite_or_zero(trace.torque)

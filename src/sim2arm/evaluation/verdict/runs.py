@@ -24,7 +24,7 @@ from sim2arm.tasks.scoring import Trace, score
 class Runs:
     """Episodes and what came of them. Where the goal was changed, only the margins mean much."""
 
-    episodes: np.ndarray  # (count,) of EPISODE_DTYPE
+    episodes: np.ndarray  # (count,) of episode records
     scores: np.ndarray  # (count,) of SCORE_DTYPE
     margins: np.ndarray  # (count,) of MARGIN_DTYPE
     outline: np.ndarray  # (SECTORS,), m: what they swept together; 0 unless it was asked for
@@ -65,7 +65,7 @@ def joined(parts: Iterable[Runs]) -> Runs:
 def examine(limits: SafetyLimits, episodes: np.ndarray, trace: Trace, swept: bool = True) -> Runs:
     """Score `trace` and run the guard on it. An episode that trips the guard fails."""
     assert trace.motion is not None
-    scores = score(limits.experiment.reach, trace)
+    scores = score(limits.experiment.loaded_task, trace)
     margins = measure_margins(limits, episodes, trace)
     scores["tripped"] = margins["guard"]["trip"] != Trip.NONE
     scores["success"] &= ~scores["tripped"]
@@ -76,8 +76,8 @@ def examine(limits: SafetyLimits, episodes: np.ndarray, trace: Trace, swept: boo
 def trace_batch(
     policy: Policy, experiment: Experiment, episodes: np.ndarray, engine: Engine
 ) -> Trace:
-    """Run EPISODE_DTYPE records side by side, whose arms may lie outside the ranges."""
-    task = experiment.reach
+    """Run episode records side by side, whose arms may lie outside the ranges."""
+    task = experiment.loaded_task
     kind: type[Simulator] = BatchedSimulator
     if engine == "pybullet":
         from sim2arm.sim.bullet import BulletSimulator  # training has no need to load PyBullet
@@ -95,7 +95,7 @@ def trace_batch(
 def run_guarded(
     policy: Policy, experiment: Experiment, episodes: np.ndarray, engine: Engine = "batched"
 ) -> Runs:
-    """Run EPISODE_DTYPE records (count,). The result keeps only the changes that were accepted."""
+    """Run episode records (count,). The result keeps only the changes that were accepted."""
     limits = SafetyLimits(experiment)
     batches = np.array_split(episodes.copy(), max(1, round(len(episodes) / BATCH[engine])))
     swept = engine == "pybullet"

@@ -35,10 +35,10 @@ def verdict_sections(evidence: Evidence) -> dict[str, Any]:
 
 
 def worst_case(policy: Policy, experiment: Experiment, episode: np.ndarray) -> dict[str, Any]:
-    """One EPISODE_DTYPE record (1,), run alone in both simulators as a replay would run it."""
-    task = experiment.reach
+    """One episode record (1,), run alone in both simulators as a replay would run it."""
+    task = experiment.loaded_task
     trace = trace_batch(policy, experiment, episode, "pybullet")
-    assert trace.motion is not None and trace.tip is not None
+    assert trace.motion is not None
     runs = examine(SafetyLimits(experiment), episode, trace)
     fast = run_guarded(policy, experiment, episode)
     samples = slice(None, None, -(-task.steps // _MAX_SAMPLES))
@@ -46,9 +46,7 @@ def worst_case(policy: Policy, experiment: Experiment, episode: np.ndarray) -> d
         "outcome": episode_outcome(experiment, episode, trace),
         "ranges": _ranges(ArmSpace(experiment)),
         "parameters": {name: episode["parameters"][name][0] for name in PARAMETERS},
-        "start": episode["start"][0],
-        "goal": episode["goal"][0],
-        **({"place": episode["place"][0]} if task.carries else {}),
+        **{name: episode[name][0] for name in task.scene_fields},
         "changes": listed(episode["changes"][0]),
         "fast_simulator": {name: fast.scores[name][0] for name in _FIGURES},
         "pybullet": {name: runs.scores[name][0] for name in _FIGURES},
@@ -81,7 +79,7 @@ def _worst_arm(evidence: Evidence) -> dict[str, Any]:
         "passed": verdict.passed,
         "description": evidence.worst_arm_words,
         "parameters": {name: runs.episodes["parameters"][name][0] for name in PARAMETERS},
-        **figures(runs.scores),
+        **figures(evidence.experiment.loaded_task, runs.scores),
         "successes": verdict.successes,
         "success_interval": verdict.success_interval,
         "episodes_tried": evidence.arm_search_episodes,

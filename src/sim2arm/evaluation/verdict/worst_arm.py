@@ -65,7 +65,7 @@ class ArmSearch:
 
 def _badness(experiment: Experiment, scores: np.ndarray, margins: np.ndarray) -> np.ndarray:
     """For records (arms, episodes): the failure rate, and under that the nearness to failing."""
-    task = experiment.reach
+    task = experiment.loaded_task
     failures = (~scores["success"] | breached(margins)).mean(axis=1)
     chatter = (np.sqrt((scores["chatter"] ** 2).mean(axis=1)) / allowed_chatter(experiment)).max(1)
     shares = np.array(

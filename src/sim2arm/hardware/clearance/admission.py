@@ -36,7 +36,7 @@ class AdmittedArms:
         self.low = low
         self.high = high
         self.delay = (loop_delay(low), loop_delay(high))
-        self._bodies = rigid_body(self._arm, self._inertial_corners(experiment.reach.carries))
+        self._bodies = rigid_body(self._arm, self._inertial_corners(experiment.setup.has_gripper))
 
     def inertia(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each joint's least and greatest effective inertia (2,) at a pose (2,), in kg m^2.
@@ -69,13 +69,13 @@ class AdmittedArms:
                 )
         return problems
 
-    def _inertial_corners(self, carries: bool) -> np.ndarray:
+    def _inertial_corners(self, has_gripper: bool) -> np.ndarray:
         """Parameter records with every combination of the ends that bear on the inertia."""
         low = self.low.copy()
         high = self.low.copy()
         for name in _INERTIAL:
             high[name] = self.high[name]
-        if carries:
+        if has_gripper:
             low["payload"] = 0.0  # the gripper may be empty
         ends = [{*pair} for pair in zip(flatten(low)[0], flatten(high)[0], strict=True)]
         return unflatten(np.array(list(product(*ends))))

@@ -20,6 +20,7 @@ from sim2arm.hardware.clearance.easing import (
 )
 from sim2arm.hardware.preflight.result import ZERO_ROOM, PreflightResult
 from sim2arm.settings import validate
+from sim2arm.tasks.registry import DEFAULT_TASK
 
 MAX_REPORT_BYTES = 16_000_000  # twice a report of the most episodes that `evaluate` runs
 REPORT_VERSION = 2  # an older report has not looked for the worst arm or for the limits
@@ -91,11 +92,11 @@ def check_deployment(policy: Policy, cleared: Experiment, experiment: Experiment
 
 def _check_limit_filter(policy: Policy, cleared: Experiment, experiment: Experiment) -> None:
     """With a gripper the filter allows less speed, so such a report has not seen it without."""
-    has_gripper = policy.task.carries or experiment.reach.carries
-    if policy.model is not None and cleared.reach.carries and not has_gripper:
+    has_gripper = policy.setup.has_gripper or experiment.setup.has_gripper
+    if policy.model is not None and cleared.setup.has_gripper and not has_gripper:
         raise InputError(
-            "the report passed the policy for pick-and-place, where its limit filter allows less "
-            "speed than in reaching: evaluate it with task.kind=reach"
+            f"the report passed the policy with a gripper, where its limit filter allows less "
+            f"speed than without: evaluate it with task.kind={experiment.task.kind}"
         )
 
 
@@ -120,11 +121,12 @@ def check_fit(policy: Policy, experiment: Experiment) -> None:
 
 
 def check_task(cleared: Experiment, experiment: Experiment) -> None:
-    """Refuse to pick and place on a report that has never seen the arm let go of a load."""
-    if experiment.reach.carries and not cleared.reach.carries:
+    """Refuse a task that the report has not seen. Every report has seen plain goals."""
+    kind = experiment.task.kind
+    if kind not in (cleared.task.kind, DEFAULT_TASK):
         raise InputError(
-            "the report passed the policy for reaching only: evaluate it with "
-            "--set task.kind=pick_and_place"
+            f"the report passed the policy for `{cleared.task.kind}` only: evaluate it with "
+            f"--set task.kind={kind}"
         )
 
 

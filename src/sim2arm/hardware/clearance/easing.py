@@ -1,5 +1,6 @@
 """The settings in which one experiment asks less of a policy, or allows it more, than another."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ from sim2arm.arm.parameters import PARAMETER_COUNT, PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.randomization.domain import Domain
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.registry import DEFAULT_TASK, SHIPPED
 from sim2arm.tasks.settings import GateSettings
+from sim2arm.tasks.setup import Setup
 
 FULL_SEARCH_EPISODES = 200  # with fewer `evaluate.episodes`, the verdict's searches shrink too
 _WIDEST_TOLERANCE = 0.1  # of the reach
@@ -52,7 +54,7 @@ class Difference(NamedTuple):
 
 def below_minimum(judged: Experiment) -> Iterator[Difference]:
     """Where a gate is too easy to say anything about a real arm, whatever it was in training."""
-    task = judged.reach
+    task = judged.setup
     yield from _easier_gate(judged.gate, GateSettings())
     yield from _above("task.tolerance", task.tolerance, _WIDEST_TOLERANCE * task.arm.reach)
     yield from _below("task.hold_time", judged.task.hold_time, _SHORTEST_HOLD)
@@ -65,10 +67,11 @@ def eased(judged: Experiment, trained: Experiment) -> Iterator[Difference]:
     """Where an evaluation asks less than the experiment that the policy was trained for."""
     yield from _easier_gate(judged.gate, trained.gate)
     yield from _other_arm(judged.nominal_arm, trained.nominal_arm)
-    yield from _looser_hold(judged.reach, trained.reach)
+    yield from _other_own_task(judged, trained)
+    yield from _looser_hold(judged.setup, trained.setup)
     yield from _above("task.steps", judged.task.steps, trained.task.steps)
     yield from _below("task.substeps", judged.substeps, trained.substeps)
-    for key, wide, narrow in _uncovered_places(judged.reach, trained.reach):
+    for key, wide, narrow in _uncovered_places(judged.setup, trained.setup):
         yield Difference(key, wide, narrow)
     training = _quantiles(judged.training_domain)
     test = _quantiles(judged.test_domain)
@@ -86,9 +89,10 @@ def eased(judged: Experiment, trained: Experiment) -> Iterator[Difference]:
 def widened(deployed: Experiment, cleared: Experiment) -> Iterator[Difference]:
     """Where a deployment allows more than the evaluation that cleared it has seen."""
     yield from _other_arm(deployed.nominal_arm, cleared.nominal_arm)
-    if deployed.reach.carries:  # these decide when the gripper moves
-        yield from _looser_hold(deployed.reach, cleared.reach)
-    for key, wide, narrow in _uncovered_places(cleared.reach, deployed.reach):
+    yield from _other_own_task(deployed, cleared)
+    if deployed.task.kind != DEFAULT_TASK:  # these decide when its sequencer moves on
+        yield from _looser_hold(deployed.setup, cleared.setup)
+    for key, wide, narrow in _uncovered_places(cleared.setup, deployed.setup):
         if key != "task.start":  # only `record` and the simulators use it
             yield Difference(key, narrow, wide)
     seen = np.concatenate([_quantiles(cleared.training_domain), _quantiles(cleared.test_domain)])
@@ -123,7 +127,18 @@ def _easier_gate(gate: GateSettings, reference: GateSettings) -> Iterator[Differ
     yield from _above("gate.chatter", gate.chatter, reference.chatter)
 
 
-def _looser_hold(task: Reach, reference: Reach) -> Iterator[Difference]:
+def _other_own_task(experiment: Experiment, reference: Experiment) -> Iterator[Difference]:
+    """Nothing says whether one task of a user's, or one value of its options, is the easier."""
+    if experiment.task.kind in SHIPPED:
+        return
+    for key in ("kind", "options", "gripper"):
+        value = getattr(experiment.task, key)
+        expected = getattr(reference.task, key)
+        if value != expected:
+            yield Difference(f"task.{key}", json.dumps(value), json.dumps(expected))
+
+
+def _looser_hold(task: Setup, reference: Setup) -> Iterator[Difference]:
     yield from _above("task.tolerance", task.tolerance, reference.tolerance)
     if task.hold_steps < reference.hold_steps:
         yield Difference("task.hold_time", task.settings.hold_time, reference.settings.hold_time)
@@ -147,17 +162,17 @@ def _other_arm(arm: Arm, reference: Arm) -> Iterator[Difference]:
         yield Difference("arm.urdf's geometry", None, None)
 
 
-def _uncovered_places(wide: Reach, narrow: Reach) -> Iterator[tuple[str, Any, Any]]:
+def _uncovered_places(wide: Setup, narrow: Setup) -> Iterator[tuple[str, Any, Any]]:
     """The key and both values, wherever `narrow` starts or goes where `wide` does not."""
     outer = wide.settings
     inner = narrow.settings
     if not _contains(outer.start, inner.start):
         yield "task.start", outer.start, inner.start
-    keys = ("goal", "place")[: min(wide.stops, narrow.stops)]
-    for key in keys:
-        if not _may_draw(wide, getattr(outer, key), getattr(inner, key)):
-            yield f"task.{key}", getattr(outer, key), getattr(inner, key)
-    if any(getattr(inner, key) is None for key in keys):
+    points = {key: point for key, point in narrow.fixed_points.items() if key in wide.fixed_points}
+    for key, point in points.items():
+        if not _may_draw(wide, wide.fixed_points[key], point):
+            yield f"task.{key}", wide.fixed_points[key], point
+    if None in points.values():
         if not _contains(wide.goal_radius, narrow.goal_radius):
             yield "task.goal_radius", wide.goal_radius, narrow.goal_radius
         if not _contains(outer.goal_bearing, inner.goal_bearing):
@@ -166,7 +181,7 @@ def _uncovered_places(wide: Reach, narrow: Reach) -> Iterator[tuple[str, Any, An
             yield "task.holding_share", outer.holding_share, inner.holding_share
 
 
-def _may_draw(task: Reach, fixed: Any, point: Any) -> bool:
+def _may_draw(task: Setup, fixed: Any, point: Any) -> bool:
     """Whether a task whose point is `fixed` can draw `point`. None stands for a whole region."""
     if fixed is not None or point is None:
         return fixed == point
@@ -174,7 +189,7 @@ def _may_draw(task: Reach, fixed: Any, point: Any) -> bool:
     first, last = task.settings.goal_bearing
     is_ahead = (np.arctan2(y, x) - first + _ROUNDING) % (2 * np.pi) <= last - first + 2 * _ROUNDING
     is_in_ring = _contains(task.goal_radius, [np.hypot(x, y)] * 2)
-    return bool(is_ahead and is_in_ring and task.can_hold(np.array(point)))
+    return bool(is_ahead and is_in_ring and task.ik.can_hold(np.array(point)))
 
 
 def _quantiles(domain: Domain) -> np.ndarray:

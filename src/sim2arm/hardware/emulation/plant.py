@@ -41,7 +41,7 @@ class Plant:
         limits = SafetyLimits(experiment)
         self._rest_pose = limits.rest_pose
         start = self._rest_pose if geared else _resting_pose(limits)
-        self._place(np.array(settings.emulator.start or start), not experiment.reach.carries)
+        self._place(np.array(settings.emulator.start or start), not experiment.setup.has_gripper)
         self._body = rigid_body(simulator.arm, self.parameters[0])
         self.set_faults(settings.emulator.faults)
 
@@ -144,5 +144,5 @@ def make_plant(
     geared: bool = False,
 ) -> Plant:
     """The experiment's emulated arm, stepped every `step` s by `engine`."""
-    substeps = math.ceil(experiment.substeps * step / experiment.reach.period - 1e-9)
+    substeps = math.ceil(experiment.substeps * step / experiment.setup.period - 1e-9)
     return Plant(experiment, engine(experiment.nominal_arm, step, substeps), geared)

@@ -100,7 +100,7 @@ class DriftWatch:
 
     def __init__(self, cleared: Experiment) -> None:
         self._names = cleared.nominal_arm.joint_names
-        self._period = cleared.reach.period
+        self._period = cleared.setup.period
         self._admitted = AdmittedArms(cleared)
         self._constants = _wide_model(cleared, self._admitted), limits_for(cleared), AdaptiveGains()
         self._model = plain(self._constants[0])
@@ -240,12 +240,12 @@ class DriftWatch:
 def _wide_model(cleared: Experiment, admitted: AdmittedArms) -> np.ndarray:
     """The estimator's constants. A policy's would hold the estimate near the training ranges."""
     arm = cleared.nominal_arm
-    period = cleared.reach.period
+    period = cleared.setup.period
     model = model_for(cleared)
     low = flatten(admitted.low)
     high = flatten(admitted.high)
     draws = unflatten(np.random.default_rng(0).uniform(low, high, (_DRAWS, low.size)))
-    if cleared.reach.carries:
+    if cleared.setup.has_gripper:
         draws["payload"][::2] = 0.0  # the gripper may be empty
     values = variables_of(arm, draws)
     mean = values.mean(axis=0)
@@ -266,7 +266,7 @@ def _wide_model(cleared: Experiment, admitted: AdmittedArms) -> np.ndarray:
 
     compliance = admitted.high["compliance"]
     model["velocity_variance"] += np.where(compliance > 0, _RINGING, _VELOCITY_ERROR) ** 2
-    model["position_variance"] += (compliance * cleared.reach.torque_scale) ** 2
+    model["position_variance"] += (compliance * cleared.setup.torque_scale) ** 2
 
     lowest = model["lowest"]
     highest = model["highest"]

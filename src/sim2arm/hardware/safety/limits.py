@@ -74,8 +74,8 @@ class SafetyLimits:
         self.experiment = experiment
         self.settings = experiment.hardware
         arm = self.arm = experiment.nominal_arm
-        self.body = experiment.reach.body
-        self.period = experiment.reach.period
+        self.body = experiment.setup.body
+        self.period = experiment.setup.period
         self.names = arm.joint_names
         self.ticks = math.ceil(self.period / _LONGEST_TICK - 1e-9)  # in a control period
         self.tick = self.period / self.ticks
@@ -89,7 +89,7 @@ class SafetyLimits:
             )
         self.torque_limit = self.settings.torque_fraction * arm.torque_limit
         self.pulse_torque = np.minimum(_PULSE_SHARE * arm.torque_limit, self.torque_limit)
-        self.usual_torque = np.minimum(experiment.reach.torque_scale, self.torque_limit)
+        self.usual_torque = np.minimum(experiment.setup.torque_scale, self.torque_limit)
         # The most that friction may hold a limp joint against, before it is measured.
         self.holding_friction = 3 * arm.nominal["friction"] + _UNKNOWN_FRICTION * self.usual_torque
         self.continuous_torque = _continuous_torque(experiment)
@@ -102,8 +102,8 @@ class SafetyLimits:
         loaded = arm.nominal.copy()
         domains = experiment.training_domain, experiment.test_domain
         loaded["payload"] = max(domain.high["payload"] for domain in domains)
-        self._loaded_body = rigid_body(arm, loaded) if experiment.reach.carries else None
-        poses = experiment.reach.sample_poses(np.random.default_rng(0), _POSES)
+        self._loaded_body = rigid_body(arm, loaded) if experiment.setup.has_gripper else None
+        poses = experiment.setup.ik.sample_poses(np.random.default_rng(0), _POSES)
         nominal = holding_torque(self.body, poses)
         self.heaviest_load = abs(nominal).max(axis=0)  # N m
         self.hangs = bool((self.heaviest_load > 0.01 * self.usual_torque).any())

@@ -9,8 +9,8 @@ from sim2arm.arm.parameters import loop_delay
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.limits import inertia_at
-from sim2arm.tasks.reach import Reach
 from sim2arm.tasks.roaming import Box
+from sim2arm.tasks.setup import Setup
 
 _ROUNDING = 1e-9  # m
 _MOVES_AT_ONCE = 2048  # each takes about 20 kB while it is checked
@@ -58,8 +58,8 @@ def outside(experiment: Experiment, positions: np.ndarray, margin_m: float) -> n
 
     With no workspace, nothing is outside.
     """
-    tips = experiment.reach.tip(np.asarray(positions, float))
-    distances = _wall_distances(experiment.reach, experiment.hardware.workspace, tips)
+    tips = experiment.setup.tip(np.asarray(positions, float))
+    distances = _wall_distances(experiment.setup, experiment.hardware.workspace, tips)
     return distances.min(axis=-1) < margin_m
 
 
@@ -69,7 +69,7 @@ def goal_margin(experiment: Experiment) -> float:
     The guard forecasts that the present torque acts until the brake does. So this is how far the
     policy's full torque on one joint takes the tip in that time.
     """
-    task = experiment.reach
+    task = experiment.setup
     highs = experiment.training_domain.high, experiment.test_domain.high
     delay = max(map(loop_delay, highs))
     levers = np.array([task.arm.reach, task.arm.nominal["length"][1]])
@@ -79,7 +79,7 @@ def goal_margin(experiment: Experiment) -> float:
 
 
 def check_moves(
-    task: Reach, box: Box | None, margin: float, position: np.ndarray | None, points: np.ndarray
+    task: Setup, box: Box | None, margin: float, position: np.ndarray | None, points: np.ndarray
 ) -> None:
     """Raise an InputError unless the tip can visit points (n, 3), in turn, inside the box.
 
@@ -98,14 +98,14 @@ def check_moves(
             )
         x, y, _ = task.arm.to_plane(point)
         start = np.zeros(2) if position is None else position
-        target = np.array(task.target_pose(x, y, *start))
+        target = np.array(task.ik.target_pose(x, y, *start))
         if position is not None:
             _check_way(task, box, margin, position, target)
         position = target
 
 
 def accepts_moves(
-    task: Reach, box: Box | None, margin: float, positions: np.ndarray, points: np.ndarray
+    task: Setup, box: Box | None, margin: float, positions: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """Whether `check_moves` passes each arm, from positions (count, 2) via points (count, n, 3)."""
     accepted = np.ones(len(positions), bool)
@@ -121,13 +121,13 @@ def accepts_moves(
     start = positions[rows]
     for point in points[rows].swapaxes(0, 1):
         x, y, _ = task.arm.to_plane(point).T
-        target = np.transpose(task.target_pose(x, y, *start.T))
+        target = np.transpose(task.ik.target_pose(x, y, *start.T))
         accepted[rows] &= ~_walls_in_the_way(task, box, margin, start, target).any(axis=-1)
         start = target
     return accepted
 
 
-def _check_way(task: Reach, box: Box, margin: float, start: np.ndarray, target: np.ndarray) -> None:
+def _check_way(task: Setup, box: Box, margin: float, start: np.ndarray, target: np.ndarray) -> None:
     too_near = _walls_in_the_way(task, box, margin, start, target)
     if too_near.any():
         raise InputError(
@@ -137,7 +137,7 @@ def _check_way(task: Reach, box: Box, margin: float, start: np.ndarray, target: 
 
 
 def _walls_in_the_way(
-    task: Reach, box: Box, margin: float, start: np.ndarray, target: np.ndarray
+    task: Setup, box: Box, margin: float, start: np.ndarray, target: np.ndarray
 ) -> np.ndarray:
     """Which walls (..., 6) a move between joint angles (..., 2) may come too near."""
     move = target - start
@@ -149,7 +149,7 @@ def _walls_in_the_way(
     return (at_start >= 0) & (nearest < np.minimum(margin, at_start / 2))
 
 
-def _wall_distances(task: Reach, box: Box | None, tips: np.ndarray) -> np.ndarray:
+def _wall_distances(task: Setup, box: Box | None, tips: np.ndarray) -> np.ndarray:
     """How far in m tips (..., 3) are inside each of `walls_of` the box: (..., 6)."""
     if box is None:
         return np.full((*tips.shape[:-1], 6), np.inf)

@@ -13,33 +13,35 @@ from sim2arm.errors import InputError, RunError
 from sim2arm.ros.clients.client_node import ClientNode
 from sim2arm.ros.interface import messages
 from sim2arm.ros.interface.arm_status import STOPPED, ArmStatus, ArmWatch
-from sim2arm.ros.interface.goal_topics import DONE, PICK, PLACE
 from sim2arm.ros.interface.gripper import GRIP
 
 
 class GoalClient:
-    """The sender's side of `goal`, `pick` and `place`. With `sha256`, only that policy will do.
+    """The sender's side of `goal` and these `topics`. With `sha256`, only that policy will do.
 
     `prefix` goes before those topics' names.
     """
 
-    def __init__(self, node: ClientNode, sha256: str | None, prefix: str = "") -> None:
+    def __init__(
+        self, node: ClientNode, sha256: str | None, topics: Sequence[str] = (), prefix: str = ""
+    ) -> None:
         self._node = node
         self._sha256 = sha256
+        self._topics = tuple(topics)
         self.accepted_at = 0  # ns of the system's clock: later torques are toward the last goal
         self.reached = ""  # once the first arm has done all that was sent, the policy node's words
         self.dropped = ""  # why the arm will not do what was last sent
         self.arm = ArmWatch(node, self._on_arm_status)
         self._publishers = {
             topic: node.create_publisher(PointStamped, prefix + topic, messages.EVENTS)
-            for topic in DONE
+            for topic in dict.fromkeys([messages.GOAL, *topics])
         }
         self._grip = node.create_client(SetBool, GRIP)
         node.listen(DiagnosticStatus, messages.GOAL_STATUS, self._on_statuses, messages.EVENTS)
         self._waiting: dict[tuple[str, int], PointStamped] = {}
         self._stamps: dict[str, bool] = {}  # each one sent, and whether its goals still matter
         self._stamp = ""
-        self._end = ""
+        self._last_topic = ""
         self._disturbance = ""
 
     def is_ready(self) -> bool:
@@ -47,19 +49,19 @@ class GoalClient:
         return bool(self._node.count_publishers(messages.GOAL_STATUS))
 
     def send(
-        self, points: np.ndarray, arms: Sequence[int] | None = None, topic: str = messages.GOAL
+        self, points: np.ndarray, arms: Sequence[int] | None = None, as_goal: bool = False
     ) -> None:
         """Give each of `arms` (default: the first ones) its points, and wait until it accepts them.
 
-        Points (arms, 3) or (arms, 1, 3) go to `topic`, and (arms, 2, 3) are a pick and a place.
+        Points (arms, n, 3) go to the n topics in turn, or with `as_goal` one to `goal`.
         """
         if self._node.count_publishers(messages.GOAL_STATUS) > 1:
             raise InputError("more than one policy node is running: stop all but one")
         points = points.reshape(len(points), -1, 3)
         stamp = time.time_ns()
-        topics = (PICK, PLACE) if points.shape[1] == 2 else (topic,)
+        topics = (messages.GOAL,) if as_goal or not self._topics else self._topics
         self._stamp = str(stamp)
-        self._end = DONE[topics[-1]]
+        self._last_topic = topics[-1]
         self.reached = ""
         self.dropped = ""
         self._stamps[self._stamp] = True
@@ -84,8 +86,8 @@ class GoalClient:
         self._stamps = dict.fromkeys(list(self._stamps)[-messages.EVENTS.depth :], False)
 
     def grip(self, closed: bool) -> Any:
-        """Close or open the gripper now, which ends any pick or place. Returns the response."""
-        peer = "the gripper of a policy node with task.kind=pick_and_place"
+        """Close or open the gripper now, which ends any request. Returns the response."""
+        peer = "a policy node whose task has a gripper"
         return self._node.call(peer, self._grip, data=closed)
 
     def check_undisturbed(self) -> None:
@@ -117,8 +119,9 @@ class GoalClient:
                     self.dropped = status.message
             elif stamp != self._stamp:
                 continue
-            elif status.name == self._end:
-                self.reached = status.message
+            elif status.name not in ("accepted", "refused", "cleared"):
+                if values["request"] == self._last_topic:
+                    self.reached = f"{status.name}: {status.message}"
             elif self._waiting.pop((values["request"], int(values["arm"])), None):
                 if status.name == "refused":
                     what = values["request"]

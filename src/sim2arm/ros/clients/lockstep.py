@@ -18,14 +18,13 @@ from std_srvs.srv import Trigger
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError, RunError
-from sim2arm.evaluation.rollouts.episodes import points_of
 from sim2arm.evaluation.rollouts.goal_changes import redirected
-from sim2arm.evaluation.rollouts.rollout import look_at
 from sim2arm.experiment import Experiment
 from sim2arm.ros.clients.client_node import ClientNode
 from sim2arm.ros.clients.goal_client import GoalClient
 from sim2arm.ros.interface import messages
 from sim2arm.ros.interface.trace import read_trace
+from sim2arm.tasks.camera import Camera
 from sim2arm.tasks.scoring import Trace
 
 _ALONE = 4  # episodes of each run that go one at a time, exactly as on a robot
@@ -44,8 +43,8 @@ class Lockstep:
         arms = node.setting("arms", 20, "how many episodes run side by side")
         if not 1 <= arms <= messages.MAX_ARMS:
             raise InputError(f"arms must be from 1 to {messages.MAX_ARMS}, not {arms}")
-        self._arms = min(arms, max(1, _ROWS // experiment.reach.steps))
-        self._goals = GoalClient(node, policy.sha256)
+        self._arms = min(arms, max(1, _ROWS // experiment.loaded_task.steps))
+        self._goals = GoalClient(node, policy.sha256, experiment.loaded_task.topics)
         self._get = node.create_client(GetParameters, "simulator/get_parameters")
         self._set = node.create_client(
             SetParametersAtomically, "simulator/set_parameters_atomically"
@@ -72,14 +71,16 @@ class Lockstep:
             raise InputError("the simulator node runs another experiment than the evaluator")
 
     def _run_batch(self, episodes: np.ndarray) -> Trace:
-        task = self._experiment.reach
-        points = points_of(self._experiment.reach, episodes)
-        camera = look_at(self._policy, episodes["parameters"], points)
+        task = self._experiment.loaded_task
+        points = self._experiment.loaded_task.points_of(episodes)
+        self._policy.setup.ik.check_goal(points)
+        camera = Camera(self._policy.setup, *points.shape[:2])
+        camera.look(np.arange(len(points)), episodes["parameters"], points, 0)
         values = {name: episodes["parameters"][name].ravel().tolist() for name in PARAMETERS}
-        values |= {name: episodes[name].ravel().tolist() for name in ("start", "seed")}
+        values |= {name: episodes[name].ravel().tolist() for name in ("start", "seed", *task.draws)}
         self._set_parameters(**values, arms=len(episodes), steps=task.steps, pause=0)
         self._goals.forget()
-        if task.carries:
+        if task.has_gripper:
             self._goals.grip(False)  # only refused where it is open, or the goals will be too
         epoch = self._trigger(self._reset)
         # The simulator waits at each step at which a goal is due, so that none comes late.
@@ -97,14 +98,14 @@ class Lockstep:
             self._set_parameters(pause=0)
         self._run_until(lambda _: self._trace and self._trace.layout.dim[0].label == epoch, _RETRY)
         self._goals.check_undisturbed()
-        return redirected(read_trace(task, self._trace, points), changes)
+        return redirected(read_trace(task, self._trace, episodes), changes)
 
     def _send_changes(self, changes: np.ndarray, step: int) -> None:
         """Only a replay has any, and it has one arm: `grip` moves the gripper of every arm."""
         for arm, slot in np.argwhere(changes["step"] == step).tolist():
-            if self._experiment.reach.carries:
+            if self._experiment.loaded_task.has_gripper:
                 self._goals.grip(bool(changes["closed"][arm, slot]))
-            self._goals.send(changes["goal"][arm, slot][None], [arm])
+            self._goals.send(changes["goal"][arm, slot][None], [arm], as_goal=True)
 
     def _set_parameters(self, **values: Any) -> None:
         parameters = [Parameter(name, value=values[name]).to_parameter_msg() for name in values]

@@ -44,20 +44,20 @@ class RealArm:
     def __init__(self, node: ClientNode, policy: Policy, experiment: Experiment) -> None:
         self._node = node
         self._experiment = experiment
-        self._task = experiment.reach
+        self._task = experiment.loaded_task
         self._count = node.setting("goals", 20, "how many goals to give the arm")
         if not 1 <= self._count <= _MAX_GOALS:
             raise InputError(f"goals must be from 1 to {_MAX_GOALS:,}, not {self._count}")
         self._tip_topic = node.setting("tip_topic", "", "a PointStamped that measures the tip")
         self._enables = node.setting("enable", False, "enable the arm first, and disable it after")
-        self._goals = GoalClient(node, policy.sha256)
+        self._goals = GoalClient(node, policy.sha256, self._task.topics)
         size = int(_MAX_RATE * (self._task.steps * self._task.period + 5))
         self._states: Samples = deque(maxlen=size)
         self._torques: Samples = deque(maxlen=size)
         self._tips: Samples = deque(maxlen=size)
-        self._policy_task = policy.task
+        self._policy_setup = policy.setup
         joints = self._task.arm.joint_names
-        commanded = (*joints, GRIPPER_JOINT) if self._task.carries else joints
+        commanded = (*joints, GRIPPER_JOINT) if self._task.has_gripper else joints
         keep_states = _keeper(self._states, joints, "position", "velocity")
         keep_torques = _keeper(self._torques, commanded, "effort")
         node.listen(JointState, messages.JOINT_STATES, keep_states, _QOS)
@@ -79,7 +79,7 @@ class RealArm:
         experiment = self._experiment
         node.wait_for("the hardware node", lambda: self._status, starting=self._enables)
         assert self._status
-        trial = TrialPoints(self._policy_task, experiment, self._status.workspace, self._count)
+        trial = TrialPoints(self._policy_setup, experiment, self._status.workspace, self._count)
         if self._enables:
             node.wait_for("the policy node", self._goals.is_ready)
             ask_arm(node, messages.AUTO_ENABLE)
@@ -117,16 +117,16 @@ class RealArm:
         arm = "emulated motors" if emulated else "the real arm"
         return Session(arm, self._tip_topic, attempts, ended_by)
 
-    def _attempt(self, points: np.ndarray) -> Attempt:
+    def _attempt(self, episode: np.ndarray) -> Attempt:
         node = self._node
         task = self._task
-        if task.carries:
+        if task.has_gripper:
             if self._torques[-1][1][2]:
-                raise RunError("the gripper is closed: `sim2arm send place`, or `send open`")
+                raise RunError("the gripper is closed: set its object down, or `sim2arm send open`")
             granted(self._goals.grip(False))  # ends a release that has not settled
         if self._goals.dropped:
             raise RunError(self._goals.dropped)
-        self._goals.send(points[None])
+        self._goals.send(task.points_of(episode))
         began = self._goals.accepted_at
         duration = task.steps * task.period
 
@@ -159,10 +159,9 @@ class RealArm:
         limited = outside.any(axis=1) | bool(self._goals.dropped)
         commands = torque[steps[:-1], None]
         gripping = commands[..., -1] > 0.5
-        trace = measure(
-            task, points[None], tip[:, None], commands[..., :2], limited[:, None], gripping
-        )
-        return Attempt(points[0], state[0, :2], position, trace, *points[1:])
+        episode["start"] = state[0, :2]
+        trace = measure(task, episode, tip[:, None], commands[..., :2], limited[:, None], gripping)
+        return Attempt(position, trace)
 
     def _on_tips(self, taken: Taken) -> None:
         root = self._task.arm.root_frame

@@ -7,15 +7,19 @@ from typing import Any
 from geometry_msgs.msg import PointStamped
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from sim2arm.ros.interface.messages import EVENTS, GOAL, Taken
+from sim2arm.ros.interface.messages import EVENTS, Taken
 from sim2arm.ros.runtime.node import BaseNode
+from sim2arm.tasks.registry import SHIPPED_REQUESTS
+from sim2arm.tasks.request import Request
+from sim2arm.tasks.task import Task
 
-PICK = "pick"
-PLACE = "place"
-DONE = {GOAL: "reached", PICK: "picked", PLACE: "placed"}
-"""Each topic, and the status that ends a request on it."""
 SCENE = "scene/"
-"""Before one of those: the true point, for the simulator's camera to report."""
+"""Before a request's topic: the true point, for the simulator's camera to report."""
+
+
+def point_requests(task: Task) -> dict[str, Request]:
+    """By topic, the task's and every shipped task's: a node hears those too, to say why not."""
+    return {request.topic: request for request in (*SHIPPED_REQUESTS, *task.requests)}
 
 
 def listen_for_points(node: BaseNode, topic: str, take: Callable[[Any, int], None]) -> None:

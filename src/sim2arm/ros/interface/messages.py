@@ -12,10 +12,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
+from sim2arm.tasks import request
 
 JOINT_STATES = "joint_states"
 TORQUE_COMMAND = "torque_command"
-GOAL = "goal"
+GOAL = request.GOAL.topic
 GOAL_STATUS = "goal_status"
 TRACE = "trace"
 HOME = "home"

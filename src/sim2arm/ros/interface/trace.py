@@ -7,31 +7,34 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 from sim2arm.errors import InputError
-from sim2arm.sim.simulator import Simulator
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.episode import Recording
 from sim2arm.tasks.scoring import Trace, measure
+from sim2arm.tasks.task import Task
 
-_COLUMNS = ("x", "y", "z", "torque1", "torque2", "limit_reached", "gripping")
 _STATE = ("position1", "position2", "velocity1", "velocity2")
-_MOTION = (*_STATE, *(f"measured_{name}" for name in _STATE))
+_FLAGS = ("limit_reached", "gripping")
 
 
-def _columns(task: Reach) -> tuple[str, ...]:
-    return (_COLUMNS if task.carries else _COLUMNS[:-1]) + _MOTION
+def _columns(task: Task) -> dict[str, tuple[str, ...]]:
+    """The names of the columns, by the array of a Recording that they hold."""
+    columns: dict[str, tuple[str, ...]] = {"tip": ("x", "y", "z"), "torque": ("torque1", "torque2")}
+    columns |= {name: (name,) for name in _FLAGS[: 1 + task.has_gripper]}
+    columns["motion"] = (*_STATE, *(f"measured_{name}" for name in _STATE))
+    if beside := task.make_object(1):
+        columns["object_state"] = tuple(f"object{k + 1}" for k in range(beside.state.shape[1]))
+    return columns
 
 
-def trace_row(simulator: Simulator, torque: np.ndarray) -> np.ndarray:
-    """The step that `torque` (arms, 2) has just driven."""
-    flags = simulator.limit_reached, simulator.gripping
-    return np.column_stack([simulator.tip(), torque, *flags, simulator.state, simulator.measured])
+def _label(columns: dict[str, tuple[str, ...]]) -> str:
+    return " ".join(name for names in columns.values() for name in names)
 
 
-def trace_message(task: Reach, rows: list[np.ndarray], epoch: str) -> Any:
-    """The message for an episode's rows. Its first dimension's label is the epoch."""
+def trace_message(task: Task, recording: Recording, epoch: str) -> Any:
+    """The message for a whole episode. Its first dimension's label is the epoch."""
     columns = _columns(task)
     message = Float64MultiArray()
-    trace = np.array(rows)[..., [(_COLUMNS + _MOTION).index(name) for name in columns]]
-    labels = (epoch, "arm", " ".join(columns))
+    trace = np.dstack([recording.arrays[name] for name in columns])
+    labels = (epoch, "arm", _label(columns))
     message.layout.dim = [
         MultiArrayDimension(label=label, size=size, stride=int(np.prod(trace.shape[axis:])))
         for axis, (label, size) in enumerate(zip(labels, trace.shape, strict=True))
@@ -40,17 +43,13 @@ def trace_message(task: Reach, rows: list[np.ndarray], epoch: str) -> Any:
     return message
 
 
-def read_trace(task: Reach, message: Any, points: np.ndarray) -> Trace:
-    """The trace in `message`, for the true `points` (arms, task.stops, 3)."""
-    rows = np.reshape(message.data, [axis.size for axis in message.layout.dim])
-    if rows.shape[2] != len(_columns(task)):
+def read_trace(task: Task, message: Any, episodes: np.ndarray) -> Trace:
+    """The trace in `message`, of these episode records (arms,)."""
+    columns = _columns(task)
+    if message.layout.dim[2].label != _label(columns):
         raise InputError("the simulator node runs another task.kind than the evaluator")
-    return measure(
-        task,
-        points,
-        tip=rows[..., :3],
-        torque=rows[..., 3:5],
-        limit_reached=rows[..., 5] > 0,
-        gripping=rows[..., 6] > 0 if task.carries else None,
-        motion=rows[..., -len(_MOTION) :],
-    )
+    rows = np.reshape(message.data, [axis.size for axis in message.layout.dim])
+    ends = np.cumsum([len(names) for names in columns.values()])
+    arrays = dict(zip(columns, np.split(rows, ends[:-1], axis=2), strict=True))
+    arrays |= {name: arrays[name][..., 0] > 0 for name in _FLAGS if name in arrays}
+    return measure(task, episodes, **arrays)

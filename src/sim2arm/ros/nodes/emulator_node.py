@@ -67,7 +67,7 @@ class EmulatorNode(BaseNode):
             self.listen(Float64MultiArray, topics.commands, self._on_commands, _COMMANDS)
         else:
             raise InputError(f"the emulator has no motors for hardware.driver={settings.driver}")
-        if experiment.reach.carries:
+        if experiment.setup.has_gripper:
             follow_gripper(self, self._grip)
         self._due = self._commanded_at = time.monotonic()
         self._origin = self._due - plant.time

@@ -42,7 +42,7 @@ class PolicyNode(BaseNode):
         simulated = self.setting("simulated", False, "ignore the experiment.yaml beside the policy")
         self._policy, experiment = self.load_policy(deployed=not simulated)
         self._experiment = experiment
-        self._carries = experiment.reach.carries
+        self._has_gripper = experiment.loaded_task.has_gripper
         period = self._policy.period
         self._reader = JointReader(self._policy.joint_names, messages.MAX_ARMS)
         self._decimator = Decimator(period)
@@ -143,7 +143,7 @@ class PolicyNode(BaseNode):
         command = self._command
         names = state.names
         effort = torque.ravel().tolist()
-        if self._carries:
+        if self._has_gripper:
             names = names + messages.joint_names([GRIPPER_JOINT], arms)
             effort += self._goals.closed[:arms].astype(float).tolist()
         command.header = state.header

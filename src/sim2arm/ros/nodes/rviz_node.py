@@ -58,7 +58,7 @@ class RvizNode(ViewerNode):
         return 0
 
     def marks_changed(self) -> None:
-        self._markers.publish(all_markers(self.task.arm, self._workspace, self.marks))
+        self._markers.publish(all_markers(self.task, self._workspace, self.marks))
 
     def _commands(self, folder: Path, state_publisher: Path, rviz: Path) -> list[list[str]]:
         arm = self.task.arm

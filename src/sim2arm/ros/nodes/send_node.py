@@ -9,10 +9,11 @@ from sim2arm.ros.clients.arm_requests import ask_arm, granted
 from sim2arm.ros.clients.client_node import ClientNode
 from sim2arm.ros.clients.goal_client import GoalClient
 from sim2arm.ros.interface.arm_status import ARM_STATUS
-from sim2arm.ros.interface.goal_topics import DONE, SCENE
+from sim2arm.ros.interface.goal_topics import SCENE
 from sim2arm.ros.interface.messages import EVENTS
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.safety.stop_input import STOP
+from sim2arm.tasks.registry import SHIPPED_REQUESTS
 
 
 class SendNode(ClientNode):
@@ -21,14 +22,15 @@ class SendNode(ClientNode):
     def __init__(self) -> None:
         super().__init__("send")
         self._request = self.setting("request", "goal", "a request of `sim2arm send`")
+        self._topic = self.setting("topic", "", "with the request `request`: the task's own topic")
         self._point = [self.setting(name, 0.0, "of the point, in m") for name in "xyz"]
         self._wait = self.setting("wait", False, "return when it is done")
         self._camera = self.setting("camera", False, "show the point to the simulator's camera")
         self._clear = self.setting("clear", False, "clear the stop input")
 
     def run(self) -> int:
-        if self._request in DONE:
-            print(self._send_point(self._request))
+        if self._topic or self._request in (each.topic for each in SHIPPED_REQUESTS):
+            print(self._send_point(self._topic or self._request))
         elif self._request in ("open", "close"):
             print(granted(self._policy_node().grip(self._request == "close")))
         elif self._request == STOP:
@@ -48,23 +50,24 @@ class SendNode(ClientNode):
         if not publisher.wait_for_all_acked(Duration(seconds=self.timeout)):
             raise RunError(f"the arm's node has not confirmed this within {self.timeout:g} s")
 
-    def _policy_node(self) -> GoalClient:
-        goals = GoalClient(self, None, SCENE if self._camera else "")
+    def _policy_node(self, *topics: str) -> GoalClient:
+        goals = GoalClient(self, None, topics, SCENE if self._camera else "")
         self.wait_for("the policy node", goals.is_ready)
         return goals
 
     def _send_point(self, topic: str) -> str:
-        goals = self._policy_node()
+        goals = self._policy_node(topic)
         if self._camera:
             self.wait_for("the simulator's camera", lambda: self.count_subscribers(SCENE + topic))
-        goals.send(np.array([self._point]), topic=topic)
+        self.wait_for(f"a policy node that takes `{topic}`", lambda: self.count_subscribers(topic))
+        goals.send(np.array([self._point]))
         if not self._wait:
             return "accepted"
         self.spin_unless_stopped(lambda: goals.reached or goals.dropped, self.timeout)
         if not goals.reached:
             why = f": {goals.dropped}" if goals.dropped else f" within {self.timeout:g} s"
-            raise RunError(f"the {topic} was accepted, but not {DONE[topic]}{why}")
-        return f"{DONE[topic]}: {goals.reached}"
+            raise RunError(f"the {topic} was accepted, but not done{why}")
+        return goals.reached
 
 
 if __name__ == "__main__":

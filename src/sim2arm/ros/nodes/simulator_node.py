@@ -12,7 +12,6 @@ from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import SetBool, Trigger
 
 from sim2arm.errors import InputError
-from sim2arm.evaluation.rollouts.rollout import finite_or_zero
 from sim2arm.hardware.controller import Mode
 from sim2arm.ros.interface import messages
 from sim2arm.ros.interface.arm_status import LOCKSTEP, SIMULATOR
@@ -25,16 +24,17 @@ from sim2arm.ros.interface.messages import (
     set_time,
     stamp_of,
 )
-from sim2arm.ros.interface.trace import trace_message, trace_row
+from sim2arm.ros.interface.trace import trace_message
 from sim2arm.ros.runtime.isolation import claim_arm
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import ERROR, OK, BaseNode
 from sim2arm.ros.runtime.parameters import like
 from sim2arm.ros.safety.interlock import Interlock
 from sim2arm.ros.safety.stop_input import StopInput
-from sim2arm.ros.simulation.arms import MEANINGS, SimulatedArms
+from sim2arm.ros.simulation.arms import SimulatedArms
 from sim2arm.ros.simulation.brake import SimulatedBrake, simulated_limits
 from sim2arm.ros.simulation.camera import SimulatedCamera
+from sim2arm.tasks.episode import Recording, finite_or_zero
 
 _COMMAND_LIFE = 3  # periods without a command, after which the arm is braked
 # The gap at which that becomes a fault. A simulator shares its computer with viewers and training,
@@ -56,8 +56,8 @@ class SimulatorNode(BaseNode):
         self._claim = claim_arm(self.get_namespace())
         experiment = self.load_experiment()
         self._joints = experiment.nominal_arm.joint_names
-        self._period = experiment.reach.period
-        self._task = experiment.reach
+        self._period = experiment.loaded_task.period
+        self._task = experiment.loaded_task
         self._limit = experiment.nominal_arm.torque_limit
         self._torque_fraction = experiment.hardware.torque_fraction
         self._lockstep = self.setting("lockstep", False, "step when the policy answers")
@@ -100,7 +100,9 @@ class SimulatorNode(BaseNode):
     def _declare_dynamics(self) -> None:
         values = self._arms.values()
         for name, value in values.items():
-            descriptor = ParameterDescriptor(description=MEANINGS[name], dynamic_typing=True)
+            descriptor = ParameterDescriptor(
+                description=self._arms.meanings[name], dynamic_typing=True
+            )
             self.declare_parameter(name, value, descriptor)
         given = values.keys() & self._parameter_overrides.keys()
         self._arms.set({name: self.get_parameter(name).value for name in given})
@@ -115,7 +117,9 @@ class SimulatorNode(BaseNode):
         try:
             steps = like("steps", changes.get("steps", self._steps), 0)
             pause = like("pause", changes.get("pause", self._pause), 0)
-            self._arms.set({name: changes[name] for name in changes.keys() & MEANINGS.keys()})
+            self._arms.set(
+                {name: changes[name] for name in changes.keys() & self._arms.meanings.keys()}
+            )
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._steps = steps
@@ -133,7 +137,7 @@ class SimulatorNode(BaseNode):
         self._brake: SimulatedBrake | None = None
         self._command_age: int | None = None  # in periods; None until this epoch's first command
         self._length = max(self._steps, 0) if self._lockstep else 0
-        self._trace: list[np.ndarray] = []
+        self._recording = Recording(self._arms.world, self._length)
         self._running = not self._length
         self._advance()
 
@@ -160,17 +164,17 @@ class SimulatorNode(BaseNode):
         if not self._length:
             response.message = "run needs lockstep, and a reset after `steps` was set"
             return response
-        if len(self._trace) == self._length:
+        if self._recording.steps == self._length:
             self._publish_trace()
         elif not self._running and not self._is_paused():
             self._running = True
             self._publish_state()
         response.success = True
-        response.message = str(len(self._trace))
+        response.message = str(self._recording.steps)
         return response
 
     def _is_paused(self) -> bool:
-        return 0 < self._pause == len(self._trace)
+        return 0 < self._pause == self._recording.steps
 
     def _on_enable(self, request: Any, response: Any) -> Any:
         if request.data and (objection := self._stop_input.objection):
@@ -246,16 +250,16 @@ class SimulatorNode(BaseNode):
         grippers = self._gripper_reader
         if not self._interlock.status.is_running:
             self._torque = self._braking_torque()
-        elif self._task.carries and grippers.matches(command):
+        elif self._task.has_gripper and grippers.matches(command):
             simulator.grip(np.greater(grippers.pick(command.effort), 0.5))
         if self._length and self._torque_fraction < 1:  # an episode is judged as it is deployed
             limit = self._torque_fraction * self._limit
             self._torque = self._torque.clip(-limit, limit)
         self._arms.step(finite_or_zero(self._torque))
         if self._length:
-            self._trace.append(trace_row(simulator, self._torque))
-            self._running = len(self._trace) < self._length and not self._is_paused()
-            if len(self._trace) == self._length:
+            self._recording.add(self._torque)
+            self._running = self._recording.steps < self._length and not self._is_paused()
+            if self._recording.steps == self._length:
                 self._publish_trace()
         if self._paced:
             time.sleep(max(0.0, self._stepped_at + self._period - time.monotonic()))
@@ -282,7 +286,7 @@ class SimulatorNode(BaseNode):
         if not self._is_held:
             if self._command_age is None or self._command_age > _COMMAND_LIFE:
                 self._torque = self._braking_torque()
-            if self._task.carries:
+            if self._task.has_gripper:
                 self._arms.simulator.grip(self._interlock.status.gripper_closed)
             self._arms.step(self._torque)
         # After a stall the stamps jump, so that they stay near the system's clock.
@@ -310,7 +314,9 @@ class SimulatorNode(BaseNode):
         self._published_at = time.monotonic()
 
     def _publish_trace(self) -> None:
-        self._traces.publish(trace_message(self._task, self._trace, self._state.header.frame_id))
+        self._traces.publish(
+            trace_message(self._task, self._recording, self._state.header.frame_id)
+        )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The policy node's goals, picks and places: accepting, refusing, finishing and clearing them."""
+"""The policy node's goals and requests: accepting, refusing, finishing and clearing them."""
 
 import math
 import re
@@ -16,7 +16,7 @@ from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.workspace import Box, check_moves, goal_margin
 from sim2arm.ros.interface.arm_status import HARDWARE, LOCKSTEP, ArmStatus, ArmWatch
-from sim2arm.ros.interface.goal_topics import DONE, PICK, PLACE, listen_for_points
+from sim2arm.ros.interface.goal_topics import listen_for_points, point_requests
 from sim2arm.ros.interface.gripper import GRIP, GripperRequests
 from sim2arm.ros.interface.messages import (
     EVENTS,
@@ -28,7 +28,9 @@ from sim2arm.ros.interface.messages import (
     stamp_of,
 )
 from sim2arm.ros.runtime.node import ERROR, OK, BaseNode
-from sim2arm.tasks.sequencer import Phase, Sequencer
+from sim2arm.tasks.episode import is_sequenced, sequence
+from sim2arm.tasks.registry import SHIPPED
+from sim2arm.tasks.sequencer import Sequencer
 
 _PREFIX = re.compile(r"arm([1-9]\d{0,3})/(.*)")
 # A request may be on its way for this long. After that, one that seems older than the epoch comes
@@ -51,7 +53,7 @@ class Goals:
     """What each arm was last asked to do. Every change is published on `goal_status`."""
 
     def __init__(self, node: BaseNode, policy: Policy, experiment: Experiment) -> None:
-        task = experiment.reach
+        task = experiment.loaded_task
         self._node = node
         self._policy = policy
         self._task = task
@@ -70,9 +72,11 @@ class Goals:
         self._tips = np.empty((MAX_ARMS, 3))
         self.closed = self._sequencer.closed
         self._status = node.create_publisher(DiagnosticStatus, GOAL_STATUS, EVENTS)
-        for topic in DONE:
+        self._is_sequenced = is_sequenced(task)
+        self._kinds = point_requests(task)
+        for topic in self._kinds:
             listen_for_points(node, topic, partial(self._take, topic))
-        if task.carries:
+        if task.has_gripper:
             # Nothing is sent until it is asked for: a node that restarts must not drop an object.
             self._gripper = GripperRequests(node, self._arm)
             node.create_service(SetBool, GRIP, self._on_grip)
@@ -83,7 +87,7 @@ class Goals:
         arms = len(position) // 2
         self._position = position
         self._state_at = time.monotonic()
-        if self._task.carries:
+        if self._is_sequenced:
             self._advance(np.reshape(position, (arms, 2)))
         waiting = sequencer.waiting[:arms] | self._is_ramping()
         return sequencer.goal[0 if arms == 1 else slice(arms)], waiting
@@ -105,7 +109,7 @@ class Goals:
     def watch(self, position: list[float]) -> None:
         """Report the first arm's goal once, when its tip has held it for the task's hold time."""
         goal = self._requests.get(0, {}).get(GOAL)
-        task = self._policy.task
+        task = self._policy.setup
         if goal is None or goal.steps_inside >= task.hold_steps:
             return
         tip = task.tip(np.array(position[:2]))
@@ -147,13 +151,30 @@ class Goals:
     def _advance(self, position: np.ndarray) -> None:
         sequencer = self._sequencer
         tips = self._tips
-        phase = self._sequencer.phase[0]
-        tips[: len(position)] = self._policy.task.tip(position)
+        tips[: len(position)] = self._policy.setup.tip(position)
         tips[len(position) :] = np.nan
-        if sequencer.advance(tips)[0]:
+        before = sequencer.closed[0], sequencer.progress[0]
+        finished = sequence(sequencer, tips, self._accepts_own_goals)
+        done = [topic for topic, arms in finished.items() if arms[0]]
+        has_moved_on = done or before != (sequencer.closed[0], sequencer.progress[0])
+        if has_moved_on and self._task.has_gripper:
             self._signal()
-            if phase in (Phase.GRIP, Phase.RELEASE):
-                self._finish(self._requests[0][PICK if phase == Phase.GRIP else PLACE], tips[0])
+        for topic in done:
+            if request := self._requests.get(0, {}).get(topic):
+                self._finish(request, tips[0])
+
+    def _accepts_own_goals(self, arms: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        """A goal that the sequencer chooses is checked as one that was sent."""
+        accepted = np.ones(len(arms), bool)
+        for index, arm in enumerate(arms.tolist()):
+            try:
+                self._check_route(arm, goals[[index]])
+            except InputError as error:
+                accepted[index] = False
+                self._node.refuse("the task's own goal", error)
+                for request in self._requests.pop(arm, {}).values():
+                    self._publish(request, "cleared", f"the task's own goal is refused: {error}")
+        return accepted
 
     def _take(self, topic: str, message: Any, sent: int) -> None:
         frame = message.header.frame_id.lstrip("/")
@@ -169,10 +190,8 @@ class Goals:
                 )
             self._check_arm(request)
             if topic != GOAL:
-                self._check_gripper(request)
-            for task in (self._policy.task, self._task):  # either may have the tighter limits
-                task.check_goal(np.array(point))
-            self._check_workspace(request)
+                self._check_task(request)
+            self._check_route(arm, self._route(request))
         except InputError as error:
             self._node.refuse(f"a {topic}", error)
             self._publish(request, "refused", str(error))
@@ -186,40 +205,47 @@ class Goals:
         if request.sent < self._began and time.time_ns() - self._began < _LONGEST_TRANSIT:
             raise InputError("it was sent before the arm was reset or enabled")
 
-    def _check_workspace(self, request: _Request) -> None:
-        """The way from here, and that between a pick and its place, whichever came first."""
+    def _route(self, request: _Request) -> np.ndarray:
+        """Its point, and those of the requests that it leaves standing, in the task's order."""
+        if request.topic == GOAL:
+            return np.array([request.point])
+        standing = self._sequencer.still_to_visit(request.topic, request.arm)
+        earlier = self._requests.get(request.arm, {})
+        route = {topic: earlier[topic] for topic in standing if topic in earlier}
+        route[request.topic] = request
+        topics = [kind.topic for kind in self._task.requests]
+        return np.array([route[topic].point for topic in topics if topic in route])
+
+    def _check_route(self, arm: int, points: np.ndarray) -> None:
+        """Raise an InputError unless the arm can go from where it is through `points` (n, 3)."""
+        for setup in (self._policy.setup, self._task):  # either may have the tighter limits
+            setup.ik.check_goal(points.squeeze())
         status = self._arm.status
         if status and status.kind == LOCKSTEP:  # its episodes must match those run in process
             return
-        route = {request.topic: request}
-        phase = self._sequencer.phase[request.arm]
-        if request.topic != GOAL and phase in (Phase.APPROACH, Phase.CARRY):
-            route = self._requests[request.arm] | route
-            if request.topic == PLACE and phase == Phase.CARRY:
-                route.pop(PICK, None)
-        points = np.array([route[topic].point for topic in DONE if topic in route])
-        angles = self._position[2 * request.arm :][:2]
+        angles = self._position[2 * arm :][:2]
         position = np.array(angles) if angles else None
-        check_moves(self._policy.task, self.workspace, self._margin, position, points)
+        check_moves(self._policy.setup, self.workspace, self._margin, position, points)
 
-    def _check_gripper(self, request: _Request) -> None:
-        if not self._task.carries:
-            raise InputError("the task is to reach: start the nodes with task.kind=pick_and_place")
-        if self._sequencer.phase[request.arm] == Phase.RELEASE:
-            raise InputError("the gripper is still letting go: wait until the status is `placed`")
-        if request.topic == PICK and self.closed[request.arm]:
-            raise InputError("the gripper is closed: send a place first, or open it")
+    def _check_task(self, request: _Request) -> None:
+        kind = self._kinds[request.topic]
+        if kind not in self._task.requests:
+            owner = next(name for name, task in SHIPPED.items() if kind in task.requests)
+            running = self._task.settings.kind
+            raise InputError(f"the task is `{running}`: start the nodes with task.kind={owner}")
+        if objection := self._sequencer.objection(request.topic, request.arm):
+            raise InputError(objection)
+        if kind.needs_open_gripper and self.closed[request.arm]:
+            raise InputError("the gripper is closed: set its object down first, or open it")
 
     def _start(self, request: _Request) -> None:
-        sequencer = self._sequencer
         topic = request.topic
         arm = request.arm
-        if topic == GOAL or sequencer.phase[arm] == Phase.FREE:
+        if topic == GOAL or not self._sequencer.busy[arm]:
             self._requests[arm] = {}
-        self._requests[arm][topic] = request
-        start = {GOAL: sequencer.go, PICK: sequencer.pick, PLACE: sequencer.place}[topic]
-        start(arm, np.array(request.point))
-        if topic == PICK:
+        self._requests.setdefault(arm, {})[topic] = request
+        self._sequencer.request(topic, arm, np.array(request.point))
+        if self._kinds[topic].needs_open_gripper:
             self._signal()
 
     def _on_grip(self, request: Any, response: Any) -> Any:
@@ -247,7 +273,7 @@ class Goals:
     def _finish(self, request: _Request, tip: np.ndarray) -> None:
         error = math.dist(tip.tolist(), request.point)
         detail = f"the tip is {error * 1000:.1f} mm from the goal"
-        self._publish(request, DONE[request.topic], detail)
+        self._publish(request, self._kinds[request.topic].done, detail)
 
     def _publish(self, request: _Request, state: str, detail: str) -> None:
         values: dict[str, object] = dict(zip("xyz", request.point, strict=True))

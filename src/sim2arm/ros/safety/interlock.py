@@ -41,7 +41,7 @@ class Interlock:
         self._statuses = node.create_publisher(DiagnosticStatus, ARM_STATUS, LATCHED)
         self._requests: list[Any] = []
         self._latched_beats: int | None = None  # since the last command; None if none is latched
-        if experiment.reach.carries:
+        if experiment.setup.has_gripper:
             if memory:
                 _check_writable(memory)
                 self.status = self.status._replace(gripper_closed=memory.exists())

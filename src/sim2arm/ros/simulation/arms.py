@@ -12,6 +12,8 @@ from sim2arm.experiment import Experiment
 from sim2arm.ros.interface.messages import MAX_ARMS
 from sim2arm.ros.runtime.parameters import like
 from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.simulator import Simulator
+from sim2arm.tasks.episode import World
 
 MEANINGS = {
     "distribution": "what a reset draws from: training, test or nominal. Setting it frees the rest",
@@ -24,6 +26,7 @@ MEANINGS = {
     },
 }
 """The simulator node's parameters that can change while it runs."""
+_OWN_DRAW = "one of the task's own draws, from the next reset"
 
 
 class SimulatedArms:
@@ -36,9 +39,15 @@ class SimulatedArms:
         self._resets = 0
         self._pinned: dict[str, np.ndarray] = {}
         self._swapped = False
-        self._episodes = draw_episodes(experiment.reach, experiment.nominal_domain, 1, 0)
+        self._episodes = draw_episodes(experiment.loaded_task, experiment.nominal_domain, 1, 0)
         self._episodes["start"] = np.mean(experiment.task.start, axis=1)
-        self.simulator = self._build()
+        self.meanings = MEANINGS | dict.fromkeys(experiment.loaded_task.draws, _OWN_DRAW)
+        self.world = self._build()
+
+    @property
+    def simulator(self) -> Simulator:
+        """The present one: a new number of arms takes another."""
+        return self.world.simulator
 
     @property
     def parameters(self) -> np.ndarray:
@@ -46,9 +55,9 @@ class SimulatedArms:
         return self._episodes["parameters"]
 
     def values(self) -> dict[str, Any]:
-        """The present value of everything in MEANINGS; one arm after another in each list."""
+        """The present value of everything in `meanings`; one arm after another in each list."""
         values: dict[str, Any] = {"distribution": self._distribution, "arms": self._count}
-        for name in ("start", "seed", *PARAMETERS):
+        for name in ("start", "seed", *PARAMETERS, *self.world.task.draws):
             numbers = self._field(name).ravel().tolist()
             values[name] = numbers[0] if len(numbers) == 1 else numbers
         return values
@@ -74,11 +83,11 @@ class SimulatedArms:
             self._swapped = True
 
     def reset(self) -> None:
-        """Draw new arms and starts. Where the task carries, they start with no payload."""
+        """Draw new arms and starts. With a gripper, they start with no payload."""
         self._resets += 1
         seed = self._experiment.evaluate.seed + self._resets
         domain = self._experiment.domain(self._distribution)
-        self._episodes = draw_episodes(self._experiment.reach, domain, self._count, seed)
+        self._episodes = draw_episodes(self._experiment.loaded_task, domain, self._count, seed)
         self.restart()
 
     def restart(self) -> None:
@@ -88,28 +97,23 @@ class SimulatedArms:
         self._pin()
         if self._count != self.simulator.count:
             self.simulator.close()
-            self.simulator = self._build()
-        episodes = self._episodes
+            self.world = self._build()
         self._swapped = False
-        self.simulator.reset(
-            episodes["parameters"],
-            episodes["start"],
-            episodes["seed"],
-            gripping=not self._experiment.reach.carries,
-        )
+        self.world.reset(np.arange(self._count), self._episodes)
 
     def step(self, torque: np.ndarray) -> None:
         """Run one control period under `torque` (arms, 2)."""
         if self._swapped:
             self._swapped = False
             self.simulator.set_parameters(self.parameters)
-        self.simulator.step(torque)
+        self.world.step(torque)
 
-    def _build(self) -> BulletSimulator:
+    def _build(self) -> World:
         experiment = self._experiment
         arm = experiment.nominal_arm
-        period = experiment.reach.period
-        return BulletSimulator(arm, period, experiment.substeps, self._count)
+        period = experiment.loaded_task.period
+        simulator = BulletSimulator(arm, period, experiment.substeps, self._count)
+        return World(experiment.loaded_task, simulator)
 
     def _field(self, name: str) -> np.ndarray:
         return self.parameters[name] if name in PARAMETERS else self._episodes[name]

@@ -7,26 +7,26 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PointStamped
 
-from sim2arm.ros.interface.goal_topics import DONE, SCENE, listen_for_points
+from sim2arm.ros.interface.goal_topics import SCENE, listen_for_points, point_requests
 from sim2arm.ros.interface.messages import EVENTS
 from sim2arm.ros.runtime.node import BaseNode
 from sim2arm.ros.simulation.arms import SimulatedArms
 from sim2arm.tasks.camera import lateness, sight
-from sim2arm.tasks.reach import Reach
+from sim2arm.tasks.task import Task
 
 _MAX_PENDING = 4000  # a second's worth, from any camera
 
 
 class SimulatedCamera:
-    """The first arm's. It passes `scene/goal`, `scene/pick` and `scene/place` on."""
+    """The first arm's. It passes each `scene/TOPIC` on to TOPIC."""
 
-    def __init__(self, node: BaseNode, task: Reach, arms: SimulatedArms) -> None:
+    def __init__(self, node: BaseNode, task: Task, arms: SimulatedArms) -> None:
         self._task = task
         self._arms = arms
         self._now = 0
         self._is_stopped = False
         self._pending: deque[tuple[int, Any, Any]] = deque(maxlen=_MAX_PENDING)
-        for topic in DONE:
+        for topic in point_requests(task):
             publisher = node.create_publisher(PointStamped, topic, EVENTS)
             listen_for_points(node, SCENE + topic, partial(self._look, publisher))
 

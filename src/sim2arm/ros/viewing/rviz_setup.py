@@ -10,13 +10,14 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from sim2arm.arm.model import Arm
+from sim2arm.ros.interface.goal_topics import point_requests
 from sim2arm.ros.viewing.viewer import as_point
-from sim2arm.sim.appearance import MARK_RADIUS, Color, Mark, viewpoint
-from sim2arm.tasks.reach import Reach
+from sim2arm.sim.appearance import MARK_RADIUS, viewpoint
+from sim2arm.tasks.marks import Color, Mark
+from sim2arm.tasks.task import Task
 
 MARKERS = "markers"
 CLICKS = "clicked_point"
-_MARKS = ("goal", "pick", "place", "refused")
 _RINGS = 12
 _SECTORS = 96
 _WORKSPACE: Color = (0.45, 0.65, 0.9, 0.35)
@@ -50,24 +51,25 @@ def layout(arm: Arm, namespace: str, clicks: bool) -> dict[str, Any]:
     }
 
 
-def workspace_marker(task: Reach) -> Marker:
+def workspace_marker(task: Task) -> Marker:
     """The part of the plane where the arm can hold a goal: RViz can only click on a surface."""
     arm = task.arm
-    radii = np.linspace(task.inner_radius, arm.reach, _RINGS + 1)[:, None]
+    radii = np.linspace(task.ik.inner_radius, arm.reach, _RINGS + 1)[:, None]
     bearings = np.linspace(-math.pi, math.pi, _SECTORS + 1)
     grid = arm.from_plane(radii * np.cos(bearings), radii * np.sin(bearings))
     corners = np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]], axis=2)
     cells = corners.reshape(-1, 4, 3)
-    triangles = cells[task.can_hold(cells.mean(axis=1))][:, [0, 1, 2, 0, 2, 3]]
+    triangles = cells[task.ik.can_hold(cells.mean(axis=1))][:, [0, 1, 2, 0, 2, 3]]
     marker = _marker(arm, "workspace", Marker.TRIANGLE_LIST, 1.0, _WORKSPACE)
     marker.points = [as_point(point) for point in triangles.reshape(-1, 3)]
     return marker
 
 
-def all_markers(arm: Arm, workspace: Marker, marks: Mapping[str, Mark]) -> MarkerArray:
+def all_markers(task: Task, workspace: Marker, marks: Mapping[str, Mark]) -> MarkerArray:
     """Everything at once, so that the latest message is all that a late subscriber needs."""
+    arm = task.arm
     markers = [workspace]
-    for name in _MARKS:
+    for name in (*point_requests(task), "refused"):
         if name in marks:
             ball = _marker(arm, name, Marker.SPHERE, 2 * MARK_RADIUS * arm.reach, marks[name].color)
             ball.pose.position = as_point(marks[name].point)

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Point, PointStamped
 
 from sim2arm.ros.interface import messages
 from sim2arm.ros.runtime.node import BaseNode
-from sim2arm.sim.appearance import REACHED, REFUSED, WAITING, Mark
+from sim2arm.tasks.marks import REACHED, REFUSED, WAITING, Mark
 
 _NICENESS = 10
 _NEAR_PLANE = 0.15  # of the reach: a click may land on a link's surface, or on a mark
@@ -21,7 +21,7 @@ class ViewerNode(BaseNode):
     def __init__(self, name: str) -> None:
         os.nice(_NICENESS)  # drawing must never take the processor from the arm's nodes
         super().__init__(name)
-        self.task = self.load_experiment().reach
+        self.task = self.load_experiment().loaded_task
         self.marks: dict[str, Mark] = {}  # the first arm's, by request, and the last refused one
         self.takes_clicks = self.setting("clicks", False, "a click sends a goal")
         self._moves_real = self.setting("real_clicks", False, "even if the arm is a real one")
@@ -61,10 +61,11 @@ class ViewerNode(BaseNode):
             if status.name == "cleared":
                 self.marks.pop(request, None)
             elif status.name == "accepted":
-                # Only a pick and a place that are both still to come stand together.
-                other = {"pick": "place", "place": "pick"}.get(request)
+                # Only the task's own requests that are all still to come stand together.
                 self.marks = {
-                    k: m for k, m in self.marks.items() if (k, m.color) == (other, WAITING)
+                    other: mark
+                    for other, mark in self.marks.items()
+                    if mark.color == WAITING and messages.GOAL not in (other, request)
                 }
                 self.marks[request] = Mark(point, WAITING)
             elif status.name != "refused":

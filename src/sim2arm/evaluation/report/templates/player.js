@@ -47,9 +47,9 @@ function choose(index) {
     ...joints.map((name, j) => strip(clip.torque[j], "training", (torque) => 0.5 + torque / (2 * torqueLimit[j]), 0,
       (torque) => `Torque on ${name}: ${torque.toFixed(2)} of ±${torqueLimit[j]} N m`)),
   ];
-  place("goal", clip.goal);
-  if (clip.place) place("place", clip.place);
-  for (const id of ["place", "object"]) byId(id).style.display = clip.place ? "" : "none";
+  byId("waypoints").replaceChildren();
+  for (const [cx, cy] of scaled(clip.waypoints.slice(1))) shape(byId("waypoints"), "circle", { cx, cy, r: 0.055 });
+  byId("object").style.display = clip.object ? "" : "none";
   slider.max = clip.tip.length - 1;
   position = 0;
   draw();
@@ -63,13 +63,10 @@ function draw() {
   byId("links").setAttribute("points", scaled([[0, 0], clip.elbow[frame], clip.tip[frame]]));
   byId("path").setAttribute("points", scaled(clip.tip.slice(0, frame + 1)));
   const change = clip.changes.findLast((each) => each.frame <= frame);
-  place("goal", change ? change.goal : clip.goal);
+  place("goal", change ? change.goal : clip.waypoints[0]);
   place("elbow", clip.elbow[frame]);
   place("tip", clip.tip[frame]);
-  if (clip.place) {
-    const resting = clip.gripping.slice(0, frame).includes(1) ? clip.place : clip.goal;
-    place("object", clip.gripping[frame] ? clip.tip[frame] : resting);
-  }
+  if (clip.object) place("object", clip.object[frame]);
   for (const show of strips) show(frame);
 }
 

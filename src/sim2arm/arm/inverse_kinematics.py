@@ -1,97 +1,45 @@
-"""Reach and hold: where episodes start, where goals lie, and which pose serves a goal."""
+"""Which goals an arm can take, and the pose that serves each."""
 
 import math
 
 import numpy as np
 
 from sim2arm.arm.dynamics import Real, gravity_torque, mass_matrix, nominal_body
-from sim2arm.arm.kinematics import joint_angles, tip_position
+from sim2arm.arm.kinematics import joint_angles
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
-from sim2arm.tasks.settings import TaskSettings
 
 _TURN = 2.0 * math.pi
 _STOP_MARGIN = 0.1  # rad kept between a goal's pose and a joint's stop
 _CAUTION = 0.5  # rad from a stop within which the other elbow side is preferred
 _INFEASIBLE = 1e6
-_REDRAWS = 200
-# A gripper waits this many hold times, because the true tip may enter the tolerance a little later
-# than the encoders say.
-_DWELL = 1.2
 
 
-class Reach:
-    """The task on one arm. Goals are xyz in the URDF's root frame; units are SI.
+class InverseKinematics:
+    """Goals are xyz in m in the URDF's root frame, and may be half a `tolerance` (m) out of reach.
 
-    If it `carries`, an episode has two `stops`: it picks at its goal, and places at another point.
+    `torque_scale` (2,) is what moves the arm, and `holding_limit` (2,) the most that may hold it
+    against gravity, in N m.
     """
 
-    def __init__(self, arm: Arm, settings: TaskSettings) -> None:
+    def __init__(
+        self, arm: Arm, torque_scale: np.ndarray, holding_limit: np.ndarray, tolerance: float
+    ) -> None:
         self.arm = arm
-        self.settings = settings
-        self.period = 1.0 / settings.rate
-        self.carries = settings.kind == "pick_and_place"
-        self.stops = 2 if self.carries else 1
-        self.steps = self.stops * settings.steps  # of a whole episode
-        self.has_many_goals = self.carries or settings.goal is None
-        self.grip_steps = max(1, round(settings.grip_time * settings.rate))
-        self.hold_steps = max(1, round(settings.hold_time * settings.rate))
-        self.dwell_steps = math.ceil(_DWELL * self.hold_steps)
-        self.tolerance = settings.tolerance or 0.01 * arm.reach
-        self.torque_scale = np.minimum(settings.torque_scale or np.inf, arm.torque_limit)
-        self.holding_limit = settings.holding_share * arm.torque_limit
         self.body = nominal_body(arm)
+        self.torque_scale = torque_scale
+        self.holding_limit = holding_limit
+        self.tolerance = tolerance
         self.inner_radius = float(np.ptp(arm.nominal["length"]))
-        width = arm.reach - self.inner_radius
-        default_radius = (self.inner_radius + 0.3 * width, self.inner_radius + 0.9 * width)
-        self.goal_radius = settings.goal_radius or default_radius
         margin = np.minimum(_STOP_MARGIN, 0.05 * (arm.upper - arm.lower))
         self.pose_lower = arm.lower + margin
         self.pose_upper = arm.upper - margin
-        self._check_settings()
-
-    def sample_starts(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """Joint angles (count, 2) from the task's start range."""
-        low, high = np.transpose(self.settings.start)
-        return random.uniform(low, high, (count, 2))
 
     def sample_poses(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Joint angles (count, 2) from anywhere that a goal may put the arm."""
         lower = np.where(np.isfinite(self.pose_lower), self.pose_lower, -math.pi)
         upper = np.where(np.isfinite(self.pose_upper), self.pose_upper, math.pi)
         return random.uniform(lower, upper, (count, 2))
-
-    def sample_goals(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """Goals (count, 3) from the part of the task's goal region that the arm can hold."""
-        return self._sample(random, count, self.settings.goal)
-
-    def sample_places(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """Points (count, 3) to carry an object to, from the same region."""
-        return self._sample(random, count, self.settings.place)
-
-    def sample_points(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """Each episode's points (count, stops, 3)."""
-        samplers = (self.sample_goals, self.sample_places)[: self.stops]
-        return np.stack([sample(random, count) for sample in samplers], axis=1)
-
-    def _sample(
-        self, random: np.random.Generator, count: int, fixed: tuple[float, ...] | None
-    ) -> np.ndarray:
-        if fixed is not None:
-            return np.tile(fixed, (count, 1))
-        goals = np.empty((count, 3))
-        missing = np.arange(count)
-        for _ in range(_REDRAWS):
-            low, high = np.transpose([self.goal_radius, self.settings.goal_bearing])
-            radius, bearing = random.uniform(low, high, (len(missing), 2)).T
-            goals[missing] = self.arm.from_plane(radius * np.cos(bearing), radius * np.sin(bearing))
-            missing = missing[~self.can_hold(goals[missing])]
-            if not len(missing):
-                return goals
-        raise InputError(
-            "task.goal_radius and task.goal_bearing describe goals that the arm cannot hold "
-            "within its joint and torque limits"
-        )
 
     def can_hold(self, goal: np.ndarray) -> np.ndarray:
         """Whether the poses for goals (..., 3) are inside the joint and torque limits."""
@@ -141,10 +89,6 @@ class Reach:
         left = left_cost <= right_cost
         return np.where(left, left1, right1), np.where(left, left2, right2)
 
-    def tip(self, position: np.ndarray) -> np.ndarray:
-        """The nominal arm's tip (..., 3) at joint angles (..., 2)."""
-        return tip_position(self.arm, position)
-
     def _pose(
         self, x: Real, y: Real, side: float, position1: Real, position2: Real
     ) -> tuple[Real, Real, Real]:
@@ -181,42 +125,6 @@ class Reach:
         turns = np.minimum(turns, np.floor((upper - angle) / _TURN))
         angle = angle + _TURN * turns
         return angle, np.minimum(angle - lower, upper - angle)
-
-    def _check_settings(self) -> None:
-        arm = self.arm
-        settings = self.settings
-        if self.hold_steps >= settings.steps:
-            raise InputError(
-                f"task.hold_time ({settings.hold_time:g} s) must be shorter than an episode "
-                f"(task.steps / task.rate = {settings.steps * self.period:g} s)"
-            )
-        if self.carries:
-            self._check_carrying()
-        for joint, (low, high) in enumerate(settings.start):
-            if low <= arm.lower[joint] or high >= arm.upper[joint]:
-                raise InputError(
-                    f"task.start: [{low:g}, {high:g}] is not inside the limits of joint "
-                    f"{arm.joint_names[joint]!r}, [{arm.lower[joint]:g}, {arm.upper[joint]:g}]"
-                )
-        fixed = (settings.goal, settings.place)[: self.stops]
-        for point in filter(None, fixed):
-            self.check_goal(np.array(point))
-        low, high = self.goal_radius
-        if None in fixed and (low < self.inner_radius or high > arm.reach):
-            raise InputError(
-                f"task.goal_radius {list(self.goal_radius)} holds unreachable goals: the arm "
-                f"reaches from {self.inner_radius:.4g} to {arm.reach:.4g} m"
-            )
-
-    def _check_carrying(self) -> None:
-        if self.settings.stop_distance is not None:
-            raise InputError("task.stop_distance does not go with task.kind=pick_and_place")
-        still = (2 * self.dwell_steps + self.grip_steps + self.hold_steps) * self.period
-        if still >= self.steps * self.period:
-            raise InputError(
-                f"task.hold_time and task.grip_time keep the arm still for {still:g} s of a pick "
-                f"and a place, which may last {self.steps * self.period:g} s: raise task.steps"
-            )
 
 
 def _point(xyz: np.ndarray) -> str:

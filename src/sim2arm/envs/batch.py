@@ -1,6 +1,5 @@
 """The task on a batch of simulated arms: the logic behind both Gymnasium environments."""
 
-from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -19,24 +18,26 @@ from sim2arm.experiment.schema import DomainName
 from sim2arm.randomization.samplers import UniformSampler
 from sim2arm.sim.engines import Engine, make_simulator
 from sim2arm.sim.jit import as_records
-from sim2arm.tasks.reward import shaping
+from sim2arm.tasks.episode import EpisodeLoop
+from sim2arm.tasks.reward import Reward, Step, shaping
 from sim2arm.tasks.roaming import roaming_starts
 
-__all__ = ["DomainName", "ExperimentSource", "ReachBatch"]
+__all__ = ["ArmBatch", "DomainName", "ExperimentSource"]
 
 ExperimentSource = Experiment | str | PathLike[str] | None
 
 _MAX_OBSERVATION = 1e6
 
 
-class ReachBatch:
+class ArmBatch:
     """`count` arms, their goals and their observers.
 
     With `roaming`, episodes also start wherever a goal can leave the arm, some goals lie outside
-    the task's region, and goals change in mid-episode. A payload that the task would carry then
-    comes and goes at random, so that a policy meets it before it can hold a goal.
+    the task's region, and goals change in mid-episode. Any gripper's payload then comes and goes
+    at random.
 
-    Version 0 of the environments has neither the estimator nor the limit filter.
+    Version 0 of the environments has neither the estimator nor the limit filter. A `kind` replaces
+    the experiment's task, and names the default experiment.
     """
 
     def __init__(
@@ -47,12 +48,17 @@ class ReachBatch:
         domain: DomainName,
         roaming: bool,
         version: int = 1,
+        kind: str | None = None,
     ) -> None:
-        experiment = source if isinstance(source, Experiment) else load_experiment(source)
+        overrides = [f"task.kind={kind}"] if kind else []
+        if isinstance(source, Experiment):
+            experiment = with_overrides(source, overrides)
+        else:
+            experiment = load_experiment(source or kind, overrides)
         if version == 0 and experiment.task.observes_estimate:
             experiment = with_overrides(experiment, ["task.observation=tracking"])
         self.experiment = experiment
-        self.task = experiment.reach
+        self.task = experiment.loaded_task
         self.count = count
         self.domain = experiment.domain(domain)
         self.sampler = UniformSampler(self.domain.dimensions)
@@ -67,8 +73,8 @@ class ReachBatch:
         self.context = np.zeros((count, self.domain.varied.sum()), np.float32)
         self.memory = np.zeros((count, observation.memory_size(self.task)))
         self._box = experiment.hardware.workspace if version else None
-        self.goals = BatchGoals(self.task, self.simulator, self.memory, self.roaming, self._box)
-        self.goal = self.goals.goal
+        self.loop = EpisodeLoop(self.task, self.simulator, plain_goals=self.roaming)
+        self.goals = BatchGoals(self.loop, self.memory, self.roaming, self._box)
         self.goal_changed = self.goals.changed
         self.episode_steps = self.task.steps
         self._age = np.zeros(count, int)
@@ -86,35 +92,40 @@ class ReachBatch:
             model = model_for(experiment)
             model["relieved"] = 0.0  # or an agent that explores would have its task done for it
             self.adapter = BatchAdapter(model, limits_for(experiment), Policy.adaptive_gains, count)
-        # More than a step can gain by staying, so that moving on with the job always pays.
+        self._reward = Reward(experiment.train.reward)
         is_shaped = experiment.task.reward == "shaped"
-        self._progress_pay = is_shaped * (weights.hold + weights.approach + 2 * weights.distance)
+        self._reward_span = is_shaped * (weights.hold + weights.approach + 2 * weights.distance)
 
     def empty_observations(self) -> np.ndarray:
         """An array (count, observation size) for `reset` to fill."""
         return np.empty((self.count, *self.observation_space.shape), np.float32)
 
     def reset(
-        self,
-        random: np.random.Generator,
-        rows: np.ndarray,
-        out: np.ndarray,
-        position: np.ndarray | None = None,
-        goal: np.ndarray | None = None,
-        place: np.ndarray | None = None,
+        self, random: np.random.Generator, rows: np.ndarray, out: np.ndarray, **fixed: np.ndarray
     ) -> None:
-        """Draw new dynamics, and starts and goals unless given, for `rows`; observe into `out`."""
-        parameters = self.domain.quantile(self.sampler.draw(random, rows))
-        seeds = random.integers(2**63, size=len(rows))
-        if position is None:
-            roaming = partial(roaming_starts, self.task, box=self._box)
-            draw = roaming if self.roaming else self.task.sample_starts
-            position = draw(random, len(rows))
-        gripping = self.goals.draw_gripping(random, len(rows))
-        self.simulator.reset(parameters, position, seeds, rows=rows, gripping=gripping)
+        """Draw new episodes for `rows`, and observe into `out`.
+
+        `fixed` may give their `position`, and any waypoint by its name.
+        """
+        count = len(rows)
+        episodes = np.zeros(count, self.task.episode_dtype)
+        episodes["parameters"] = self.domain.quantile(self.sampler.draw(random, rows))
+        episodes["seed"] = random.integers(2**63, size=count)
+        if "position" in fixed:
+            episodes["start"] = fixed["position"]
+        elif self.roaming:
+            episodes["start"] = roaming_starts(self.task, random, count, self._box)
+        else:
+            episodes["start"] = self.task.sample_starts(random, count)
+        gripping = self.goals.draw_gripping(random, count)
+        points = self.goals.draw(random, count, fixed)
+        for index, name in enumerate(self.task.waypoints):
+            episodes[name] = points[:, min(index, points.shape[1] - 1)]
+        self.task.draw(random, episodes)
+        self.loop.reset(rows, episodes, gripping)
         self._describe(rows)
         self._age[rows] = self._steps_on_goal[rows] = 0
-        self.goals.reset(random, rows, goal, place)
+        self.goals.begin(rows, points)
         self._observe(rows, out, fresh=True)
 
     def step(
@@ -130,7 +141,7 @@ class ReachBatch:
         simulator = self.simulator
         settings = self.task.settings
         reward = np.empty(self.count)
-        simulator.step(self.torque)
+        self.loop.step(self.torque)
         reward_all(
             self._body,
             self._scale,
@@ -145,8 +156,16 @@ class ReachBatch:
             self.distance,
             reward,
         )
-        if self.goals.is_sequenced:
-            reward += self._progress_pay * self.goals.progress
+        reward = self._reward(
+            Step(
+                self.loop,
+                reward,
+                self._reward_span,
+                self.distance,
+                self.torque,
+                self._action_change,
+            )
+        )
         self._age += 1
         self._steps_on_goal += self.distance <= self.task.tolerance
         terminated = self.distance <= (settings.stop_distance or -1.0)

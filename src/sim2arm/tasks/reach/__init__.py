@@ -1,0 +1,1 @@
+"""Reach a goal, and hold it."""
