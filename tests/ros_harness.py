@@ -6,7 +6,9 @@ import tempfile
 import time
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
 rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
@@ -20,6 +22,20 @@ from sim2arm.ros.launch.graph import Process  # noqa: E402
 from sim2arm.ros.launch.supervisor import command  # noqa: E402
 
 PATIENCE = 90.0  # s: only a failing test waits this long, and a cold start compiles
+
+
+def bound_addresses(pid):
+    """Of a process's IP sockets."""
+    return {each.laddr.ip for each in psutil.Process(pid).net_connections("inet")}
+
+
+def maps_shared_memory(pid):
+    return "/dev/shm/fast" in Path(f"/proc/{pid}/maps").read_text()
+
+
+needs_fast_dds = pytest.mark.skipif(
+    "fastrtps" not in rclpy.get_rmw_implementation_identifier(), reason="it tests Fast DDS"
+)
 
 
 class Child(subprocess.Popen):

@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hil_rig import DRIVERS, STEP, Rig, write_report
-from ros_harness import Probe
+from ros_harness import Probe, bound_addresses, maps_shared_memory, needs_fast_dds
 from simulated_arm import HANGING
 from stalls import ATTEMPTS, Stalled
 
@@ -368,6 +368,15 @@ class TestOnTopics:
     def test_a_fault_stops_the_motors_and_latches(self, rigs, fault, cause):
         rig = running(rigs(TOPICS))
         check_fault(rig, fault, cause)
+
+    @needs_fast_dds
+    @despite_stalls
+    def test_every_process_binds_loopback_alone_and_maps_no_shared_memory(self, rigs):
+        rig = running(rigs(TOPICS))
+        watchdog = children(rig.hardware.pid)[0]
+        for pid in (rig.emulator.pid, rig.policy_node.pid, rig.hardware.pid, watchdog):
+            assert bound_addresses(pid) == {"127.0.0.1"}
+            assert not maps_shared_memory(pid)
 
     @despite_stalls
     def test_missing_velocities_are_no_fault(self, rigs):

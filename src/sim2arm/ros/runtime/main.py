@@ -35,14 +35,8 @@ def run_node(executable: str, build: Callable[[], "BaseNode"]) -> NoReturn:
 def _run(build: Callable[[], "BaseNode"], signals: list[int]) -> int:
     stay_on_this_computer()
     import rclpy
-    from rclpy.signals import SignalHandlerOptions
 
     check_middleware(rclpy.get_rmw_implementation_identifier())
-    try:
-        # rclpy's own handlers would end the context before a node could send its last command.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise InputError(f"ROS refused the command line: {error}") from error
     try:
         node = build()
         node.signals = signals
@@ -53,4 +47,4 @@ def _run(build: Callable[[], "BaseNode"], signals: list[int]) -> int:
             node.close()
             node.destroy_node()
     finally:
-        rclpy.shutdown()
+        rclpy.try_shutdown()

@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 
 from sim2arm.control.deployment import deployed_experiment
 from sim2arm.control.policy import Policy
@@ -31,11 +33,20 @@ _WAKE = 0.05  # s: Python handles a signal only between waits
 _REPEAT = 1.0  # s between diagnostics, and between refusals in the log
 
 
+def _start_ros() -> None:
+    try:
+        # rclpy's own handlers would end the context before a node could send its last command.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS refused the command line: {error}") from error
+
+
 class BaseNode(Node):
-    """A node in the default namespace, run on one thread by `main.run_node`."""
+    """The one node of its process, in the default namespace. `main.run_node` runs it."""
 
     def __init__(self, name: str) -> None:
         with without_shared_memory():
+            _start_ros()
             super().__init__(name, namespace=NAMESPACE)
         self.signals: list[int] = []  # the stop signals received so far
         self._spinner = Spinner(self)

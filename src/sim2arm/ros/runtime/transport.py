@@ -1,39 +1,44 @@
-"""Keeping Fast DDS off shared memory, where another process can hold up every publisher.
+"""Starting ROS with Fast DDS off shared memory, where another process can hold up every publisher.
 
 When a peer starts or dies, that transport checks the peer's port while `publish` waits, for a third
-of a second or a whole one: long enough to hold back a stop. Discovery on localhost switches it on
-whatever a profile says. But if its segment cannot be created, Fast DDS carries on over UDP alone.
+of a second or a whole one: long enough to hold back a stop.
 """
 
 import os
-import re
-import resource
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import rclpy
 
-from sim2arm.ros.runtime.isolation import check_middleware, stay_on_this_computer
+from sim2arm.errors import RunError
+from sim2arm.ros.runtime.fast_dds_profile import LOOPBACK, Profile, profile_for_environment
+from sim2arm.ros.runtime.isolation import check_middleware, may_use_network, stay_on_this_computer
 
-_LARGEST_FILE = 256 * 1024  # bytes; the segment has twice as many
-_LOG_DELAY = 1.0  # s at most: Fast DDS logs from a thread
-_LAST_COMPLAINT = b"Unable to Register SHM Transport"
-_COMPLAINTS = re.compile(
-    rb".*(Failed to create segment|RTPS_MSG_OUT.*Function \S*init|" + _LAST_COMPLAINT + rb").*\n"
-)
+_VERSION_2_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_VERSION_3_VARIABLE = "FASTDDS_DEFAULT_PROFILES_FILE"
+_PROFILE_VARIABLES = (_VERSION_2_VARIABLE, _VERSION_3_VARIABLE)
+# Fast DDS looks for these in the working directory.
+_PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+_TRANSPORTS_VARIABLE = "FASTDDS_BUILTIN_TRANSPORTS"
+_DISCOVERY_GROUP = "239.255.0.1"  # RTPS's multicast address
+
+_loaded: list[Profile] = []  # at most one: Fast DDS reads profiles at a process's first node only
 
 
 def private_node(role: str) -> Any:
     """A bare node in a context of its own, which nothing spins and no signal ends."""
     stay_on_this_computer()
     check_middleware(rclpy.get_rmw_implementation_identifier())
-    context = rclpy.Context()
-    context.init(args=[])
-    with without_shared_memory():
+    # After a node of the caller's own it is too late for a profile, so ROS's limit must stay.
+    too_late = "rclpy.node" in sys.modules and not _loaded
+    with nullcontext() if too_late else without_shared_memory():
+        context = rclpy.Context()
+        context.init(args=[])
         return rclpy.create_node(
             f"sim2arm_{role}_{os.getpid()}",
             context=context,
@@ -44,41 +49,96 @@ def private_node(role: str) -> Any:
 
 @contextmanager
 def without_shared_memory() -> Iterator[None]:
-    """Create a context's first node inside this, and nothing else: no file may grow meanwhile."""
+    """Initialize a context and create its first node inside this, after `stay_on_this_computer`.
+
+    Start no process inside it: the environment then relies on a file that is about to go.
+    """
     if "fastrtps" not in rclpy.get_rmw_implementation_identifier():
         yield
         return
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    # Fast DDS 2 complains on standard output, and 3 on standard error.
-    with _held_output(1) as output, _held_output(2) as errors:
-
-        def held() -> bytes:
-            return output() + errors()
-
-        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, limits[1]))
-        try:
+    profile = profile_for_environment()
+    users_profile = _users_profile()
+    has_loaded_another = _loaded and profile not in _loaded
+    if profile is None or has_loaded_another or (users_profile and may_use_network()):
+        # This chooses among the default transports, which ROS uses for the range SUBNET.
+        with _environment({_TRANSPORTS_VARIABLE: os.environ.get(_TRANSPORTS_VARIABLE) or "UDPv4"}):
             yield
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        deadline = time.monotonic() + _LOG_DELAY
-        while not re.search(_LAST_COMPLAINT + rb".*\n", held()) and time.monotonic() < deadline:
-            time.sleep(0.001)
-        for name in re.findall(rb"Failed to create segment (\w+)", held()):
-            Path("/dev/shm", name.decode()).unlink(missing_ok=True)  # left empty
+        return
+    if users_profile and not _loaded:
+        print(f"sim2arm: without --network, {users_profile} is not used", file=sys.stderr)
+    with _using(profile):
+        yield
 
 
 @contextmanager
-def _held_output(stream: int) -> Iterator[Callable[[], bytes]]:
-    """Hold a stream back, and then pass on all of it but Fast DDS's three complaints."""
-    output = os.dup(stream)
-    log = os.memfd_create("output")
-    os.dup2(log, stream)
-    held = partial(os.pread, log, _LARGEST_FILE, 0)
+def _using(profile: Profile) -> Iterator[None]:
+    earlier_sockets = _udp_sockets()
+    with tempfile.NamedTemporaryFile("w", prefix="sim2arm-", suffix=".xml") as file:
+        file.write(profile.xml())
+        file.flush()
+        variables: dict[str, str | None] = {
+            **dict.fromkeys(_PROFILE_VARIABLES),
+            _profile_variable(): file.name,
+            "SKIP_DEFAULT_XML_FILE": "1",  # or one in the working directory would replace it
+            "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",  # leave discovery to the profile
+            "ROS_LOCALHOST_ONLY": None,
+        }
+        with _environment(variables):
+            yield
+    # Fast DDS carries on without a profile that it cannot read, open to the whole subnet.
+    bound = {address for inode, address in _udp_sockets().items() if inode not in earlier_sockets}
+    if profile.loopback_only and (exposed := bound - {LOOPBACK, _DISCOVERY_GROUP}):
+        raise RunError(
+            f"Fast DDS did not take the profile that keeps it on {LOOPBACK}: it listens on "
+            f"{', '.join(sorted(exposed))}, so other computers could command the arm"
+        )
+    _loaded[:] = [profile]
+
+
+def _profile_variable() -> str:
+    """The one that the loaded Fast DDS reads. Setting both makes version 3 load the file twice."""
+    is_version_3 = b"/libfastdds.so" in Path("/proc/self/maps").read_bytes()
+    return _VERSION_3_VARIABLE if is_version_3 else _VERSION_2_VARIABLE
+
+
+def _users_profile() -> str | None:
+    """The Fast DDS profile of the user's own, if there is one."""
+    named = [os.environ.get(name) for name in _PROFILE_VARIABLES]
+    found = [name for name in _PROFILE_FILES if Path(name).exists()]
+    return next(filter(None, named + found), None)
+
+
+def _udp_sockets() -> dict[str, str]:
+    """The IPv4 address that each of this process's UDP sockets is bound to, by its inode."""
+    open_files = set()
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):  # closed since the listing
+            open_files.add(descriptor.readlink().name)
+    sockets = {}
+    _header, *rows = Path("/proc/self/net/udp").read_text().splitlines()
+    for columns in map(str.split, rows):
+        local = columns[1]  # address:port, in hexadecimal
+        inode = columns[9]
+        if f"socket:[{inode}]" in open_files:
+            address = int(local.partition(":")[0], 16).to_bytes(4, sys.byteorder)
+            sockets[inode] = socket.inet_ntoa(address)
+    return sockets
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str | None]) -> Iterator[None]:
+    """Set these for one block, so that no child process inherits them. None unsets one."""
+    earlier = {name: os.environ.get(name) for name in variables}
+    _set_variables(variables)
     try:
-        yield held
+        yield
     finally:
-        os.dup2(output, stream)
-        if rest := _COMPLAINTS.sub(b"", held()):
-            os.write(stream, rest)
-        os.close(output)
-        os.close(log)
+        _set_variables(earlier)
+
+
+def _set_variables(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
