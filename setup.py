@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 TRAIN = ["gymnasium>=1.1", "numba>=0.60", "tensorboard>=2.16", "threadpoolctl>=3", "torch>=2.4"]
-SIM = ["jinja2>=3.1", "matplotlib>=3.7", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
+SIM = ["jinja2>=3.1", "numba>=0.60", "pybullet>=3.2.6", "scipy>=1.11"]
 # Upstream's rclpy as wheels, for a machine without ROS. Never install them beside one.
 MESSAGES = [f"ros-{name}-msgs" for name in ("diagnostic", "geometry", "sensor", "visualization")]
 MESSAGES += ["ros-std-srvs"]
@@ -17,7 +17,8 @@ EXPORT = ["onnx>=1.16"]
 PAPER = ["distributed>=2024.1", "dm-control>=1.0.20", "mujoco>=3.1"]
 # Later releases need Python 3.11, and an older pip can search for many minutes to find that out.
 PAPER += [f"{last}; python_version < '3.11'" for last in ("dm-control<1.0.51", "etils<1.14")]
-TEST = ["hypothesis", "onnxruntime", "psutil", "pytest", "pytest-xdist>=3.6", "stable-baselines3"]
+TEST = ["hypothesis", "onnxruntime", "pillow", "psutil", "pytest", "pytest-xdist>=3.6"]
+TEST += ["stable-baselines3"]
 
 
 def files(pattern: str) -> list[str]:

@@ -12,7 +12,6 @@ EXTRAS = {
     "rosbags": "identify",
     "xacro": "identify",
     "jinja2": "sim",
-    "matplotlib": "sim",
     "numba": "sim",
     "pybullet": "sim",
     "rclpy": "ros-wheels",

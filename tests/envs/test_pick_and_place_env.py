@@ -55,5 +55,5 @@ def test_in_training_the_payload_comes_and_goes_whatever_the_policy_does():
 
 
 def test_reaching_has_no_place():
-    with pytest.raises(InputError, match="needs a pick-and-place task"):
+    with pytest.raises(InputError, match="unknown option 'place'"):
         gymnasium.make("sim2arm:Reach-v1").reset(options={"place": [0.5, 0, 0]})

@@ -51,7 +51,7 @@ def test_a_reaching_policy_that_fails_it_gets_a_report_a_case_and_advice(tmp_pat
     options = [f"--set={each}" for each in (*changes, "evaluate.analyses=[search]")]
     assert main(["evaluate", "--out", str(tmp_path), "--workers=1", *options]) == 1
     report = json.loads((tmp_path / "report.json").read_text())
-    assert "did not pick and place in time" in report["reasons"][0]
+    assert "did not finish in time" in report["reasons"][0]
     assert "task.steps" in report["suggestion"]["actions"][0]
     assert "weighed nothing" in report["cautions"][0]
     assert load_experiment(tmp_path / "suggested.yaml").loaded_task.has_gripper
@@ -66,5 +66,5 @@ def test_a_reaching_policy_that_fails_it_gets_a_report_a_case_and_advice(tmp_pat
 def test_a_report_on_reaching_does_not_clear_an_arm_to_carry():
     reaching = load_experiment("vertical_arm")
     check_task(EXPERIMENT, reaching)
-    with pytest.raises(InputError, match="for reaching only"):
+    with pytest.raises(InputError, match="for `reach` only"):
         check_task(reaching, EXPERIMENT)

@@ -65,7 +65,7 @@ def test_the_workspace_is_drawn_where_its_walls_are():
     experiment = load_experiment(None, ["hardware.workspace=[[-0.2, 0.9], [-0.5, 0.7], [-1, 1]]"])
     chart = swept(experiment, np.zeros((1, 2))).chart
     chart.line("expected", [-0.2, 0.9, 0.9, -0.2], [-0.5, -0.5, 0.7, 0.7])
-    corners = {style: set(points.split()) for _, style, points in chart.shapes}
+    corners = {shape.style: set(shape.points.split()) for shape in chart.shapes}
     assert corners["workspace"] == corners["expected"]
 
 

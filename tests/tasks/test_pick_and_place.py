@@ -63,7 +63,7 @@ def test_a_miss_that_the_encoders_do_not_show_fails_at_either_point(step, field)
 def test_an_object_that_is_not_let_go_in_time_fails(steady_from):
     scores = score(TASK, episode(lambda step: 0.02 * (step < steady_from)))
     assert scores["unfinished"] and not scores["success"]
-    assert "1 did not pick and place in time" in judge(TASK, EXPERIMENT.gate, scores).reasons[0]
+    assert "1 did not finish in time" in judge(TASK, EXPERIMENT.gate, scores).reasons[0]
 
 
 def test_a_pick_alone_waits_for_its_place_and_nothing_else_drops_the_object():

@@ -12,7 +12,7 @@ from sim2arm.control.policy import Policy
 from sim2arm.evaluation.analyses.comparison import figures
 from sim2arm.evaluation.report.clips import clip, worst_of
 from sim2arm.evaluation.report.junit import junit
-from sim2arm.evaluation.report.page import error_chart, plain, render
+from sim2arm.evaluation.report.page import error_chart, render
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import trace_episodes
 from sim2arm.evaluation.statistics import estimate
@@ -20,6 +20,7 @@ from sim2arm.experiment import Experiment
 from sim2arm.file_names import REPORT_FILES
 from sim2arm.files import write_atomically
 from sim2arm.replacing import replacing
+from sim2arm.reporting.pages import plain
 from sim2arm.tasks.gate import judge
 from sim2arm.tasks.scoring import Trace, score
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sim2arm.experiment.writing import experiment_text
 from sim2arm.file_names import EXPERIMENT_FILE, FIT_PAGE, FIT_REPORT, URDF_FILE
@@ -17,8 +16,9 @@ from sim2arm.identification.fit.uncertainty import confounded
 from sim2arm.identification.fit.unknowns import Unknown
 from sim2arm.identification.fit.zeros import zero_notes
 from sim2arm.identification.identify import Identification, Prediction
-from sim2arm.identification.plots import motion_plot
+from sim2arm.identification.plots import motion_charts
 from sim2arm.identification.ranges import range_ends
+from sim2arm.reporting.pages import render_page
 
 FORMAT_VERSION = 1
 _MAX_PLOTS = 8
@@ -30,15 +30,12 @@ def write_identification(result: Identification, out: Path) -> None:
     """Write the fit's report and page to `out` and, if it passed, its arm and experiment."""
     report = describe(result)
     shown = (result.validation or result.fitted)[:_MAX_PLOTS]
-    pages = Environment(
-        loader=PackageLoader("sim2arm.identification"), autoescape=True, undefined=StrictUndefined
-    )
-    page = pages.get_template("fit.html").render(
-        report,
-        window=WINDOW,
-        zero_notes=_zero_notes(result),
-        plots=[(each, motion_plot(each)) for each in shown],
-    )
+    values = report | {
+        "window": WINDOW,
+        "zero_notes": _zero_notes(result),
+        "plots": [(each, motion_charts(each)) for each in shown],
+    }
+    page = render_page("sim2arm.identification", "fit.html", values)
     if result.tree:
         tree = result.tree | {"arm": result.tree["arm"] | {"urdf": URDF_FILE}}
         write_atomically(out / URDF_FILE, result.tree["arm"]["urdf"] + "\n")

@@ -1,17 +1,56 @@
-"""Line charts as geometry, which the page's template draws as SVG in the page's own colours."""
+"""Charts as geometry, which `templates/charts.html` draws as SVG.
+
+In a page they take its colours, light or dark. Matplotlib would add a second to a report of 30.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-_LEFT = 46  # px around the plotting area
+_LEFT = 56  # px around the plotting area
 _RIGHT = 14
 _TOP = 10
 _BOTTOM = 36
 _SERIF = 5  # px each way, at the ends of a dimension line
+_PADDING = 0.08  # of the range of the values
+_DOT = 2.5  # px
+_MAX_LABELLED = 8  # cells along a side of a heat map
+_VIRIDIS = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]])
+COLORS = ("#2f6fd0", "#dd7311", "#17803f", "#c5292a", "#8e5bc4", "#8c564b", "#d45fb0", "#7f7f7f")
+"""For series, in turn."""
+
+Ticks = list[tuple[float, str]]
+
+
+class Shape(NamedTuple):
+    """An SVG element. Its CSS class gives its colour in a page, unless it has one of its own."""
+
+    tag: str
+    style: str
+    points: str
+    color: str = ""
+
+
+class Label(NamedTuple):
+    """Text that is centred on a point, in px."""
+
+    x: float
+    y: float
+    degrees: int
+    text: str
+    color: str = ""
+
+
+def span(values: ArrayLike) -> tuple[float, float]:
+    """A range for an axis that shows every finite value, with some room."""
+    values = np.asarray(values, float)
+    shown = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    padding = _PADDING * (np.ptp(shown) or 1.0)
+    return shown.min() - padding, shown.max() + padding
 
 
 @dataclass
@@ -25,9 +64,12 @@ class Chart:
     height: int = 250
     log_y: bool = False
     y_text: Callable[[float], str] = "{:g}".format
-    shapes: list[tuple[str, str, str]] = field(default_factory=list)  # tag, CSS class, points
     y_label: str = ""
-    labels: list[tuple[float, float, int, str]] = field(default_factory=list)  # px, degrees, text
+    title: str = ""
+    shapes: list[Shape] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    x_marks: Ticks | None = None  # values and their texts, in place of round numbers
+    y_marks: Ticks | None = None
 
     @classmethod
     def to_scale(
@@ -37,23 +79,58 @@ class Chart:
         x, y = ((value - half, value + half) for value in center.tolist())
         return cls(x, y, x_label, side + _LEFT + _RIGHT, side + _TOP + _BOTTOM, y_label=y_label)
 
+    @classmethod
+    def heat_map(
+        cls,
+        cells: ArrayLike,
+        ends: tuple[float, float],
+        text: Callable[[float], str],
+        rows: Sequence[str],
+        columns: Sequence[str],
+    ) -> "Chart":
+        """`cells` (rows, columns), the first row lowest, from dark to light over `ends`."""
+        cells = np.asarray(cells, float)
+        chart = cls((0, cells.shape[1]), (0, cells.shape[0]), "", 340, 280)
+        chart.x_marks = _centred(columns)
+        chart.y_marks = _centred(rows)
+        shares = np.nan_to_num((cells - ends[0]) / ((ends[1] - ends[0]) or 1.0))
+        levels = np.linspace(0, 1, len(_VIRIDIS))
+        for (row, column), share in np.ndenumerate(shares):
+            color = "#" + "".join(f"{round(np.interp(share, levels, c)):02x}" for c in _VIRIDIS.T)
+            chart.band("cell", [column, column + 1], row, row + 1, color)
+            if max(cells.shape) <= _MAX_LABELLED:
+                x = float(chart._x(column + 0.5))
+                y = float(chart._y(row + 0.5)) + 4
+                ink = "black" if share > 0.5 else "white"
+                chart.labels.append(Label(x, y, 0, text(float(cells[row, column])), ink))
+        return chart
+
     @property
     def area(self) -> tuple[int, int, int, int]:
         """The left, top, right and bottom of the plotting area, in px."""
         return _LEFT, _TOP, self.width - _RIGHT, self.height - _BOTTOM
 
-    def line(self, style: str, x: ArrayLike, y: ArrayLike) -> None:
+    def line(self, style: str, x: ArrayLike, y: ArrayLike, color: str = "") -> None:
         """Join the points."""
-        self.shapes.append(("polyline", style, self._points(x, y)))
+        self.shapes.append(Shape("polyline", style, self._points(x, y), color))
 
-    def band(self, style: str, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> None:
+    def band(
+        self, style: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str = ""
+    ) -> None:
         """Fill between two curves."""
         x, low, high = np.broadcast_arrays(x, low, high)
-        self.polygon(style, np.append(x, x[::-1]), np.append(low, high[::-1]))
+        self.polygon(style, np.append(x, x[::-1]), np.append(low, high[::-1]), color)
 
-    def polygon(self, style: str, x: ArrayLike, y: ArrayLike) -> None:
+    def polygon(self, style: str, x: ArrayLike, y: ArrayLike, color: str = "") -> None:
         """Fill the outline through the points."""
-        self.shapes.append(("polygon", style, self._points(x, y)))
+        self.shapes.append(Shape("polygon", style, self._points(x, y), color))
+
+    def dots(self, x: ArrayLike, y: ArrayLike, color: str) -> None:
+        """Mark each point."""
+        offsets = _DOT * np.array([[-1, 0], [0, 1], [1, 0], [0, -1]])
+        for centre in zip(*np.broadcast_arrays(self._x(x), self._y(y)), strict=True):
+            corners = " ".join(f"{across:g},{down:g}" for across, down in centre + offsets)
+            self.shapes.append(Shape("polygon", "dot", corners, color))
 
     def dimension(self, start: tuple[float, float], end: tuple[float, float], text: str) -> None:
         """A level or upright dimension line, with `text` above it or to its right."""
@@ -64,22 +141,28 @@ class Chart:
         right, up = (_SERIF, 0) if is_upright else (0, _SERIF)
         serifs = zip(across.repeat(3), down.repeat(3), (-1, 1, 0, 0, -1, 1), strict=True)
         points = " ".join(f"{a + side * right:g},{d + side * up:g}" for a, d, side in serifs)
-        self.shapes.append(("polyline", "dimension", points))
-        self.labels.append((across.mean() + right, down.mean() - up, 90 * is_upright, text))
+        self.shapes.append(Shape("polyline", "dimension", points))
+        self.labels.append(Label(across.mean() + right, down.mean() - up, 90 * is_upright, text))
 
-    def x_ticks(self) -> list[tuple[float, str]]:
+    def x_ticks(self) -> Ticks:
         """Each tick's place in px, and its text."""
-        values = _round_values(*self.x, self.width // 75)
-        return list(zip(self._x(values).tolist(), map("{:g}".format, values), strict=True))
+        marks = self.x_marks
+        if marks is None:
+            marks = [(value, f"{value:g}") for value in _round_values(*self.x, self.width // 75)]
+        return [(float(self._x(value)), text) for value, text in marks]
 
-    def y_ticks(self) -> list[tuple[float, str]]:
+    def y_ticks(self) -> Ticks:
         """Each tick's place in px, and its text."""
-        if self.log_y:
-            low, high = map(math.log10, self.y)
-            values = [10.0**power for power in range(math.ceil(low), math.floor(high) + 1)]
-        else:
-            values = _round_values(*self.y, self.height // 50)
-        return list(zip(self._y(values).tolist(), map(self.y_text, values), strict=True))
+        marks = self.y_marks
+        if marks is None:
+            marks = [(value, self.y_text(value)) for value in self._round_y()]
+        return [(float(self._y(value)), text) for value, text in marks]
+
+    def _round_y(self) -> list[float]:
+        if not self.log_y:
+            return _round_values(*self.y, max(self.height // 50, 4))
+        low, high = map(math.log10, self.y)
+        return [10.0**power for power in range(math.ceil(low), math.floor(high) + 1)]
 
     def _x(self, values: ArrayLike) -> np.ndarray:
         return np.interp(np.asarray(values, float), self.x, self.area[::2]).round(1)
@@ -92,6 +175,20 @@ class Chart:
     def _points(self, x: ArrayLike, y: ArrayLike) -> str:
         pairs = zip(*np.broadcast_arrays(self._x(x), self._y(y)), strict=True)
         return " ".join(f"{across:g},{down:g}" for across, down in pairs)
+
+
+@dataclass
+class Sheet:
+    """Charts of one size in a grid, as one SVG. `legend` has each name's colour and style."""
+
+    charts: list[Chart]
+    columns: int
+    legend: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+def _centred(names: Sequence[str]) -> Ticks:
+    stride = -(-len(names) // _MAX_LABELLED) or 1
+    return [(index + 0.5, name) for index, name in enumerate(names)][::stride]
 
 
 def _round_values(low: float, high: float, at_most: int) -> list[float]:

@@ -15,7 +15,7 @@ from sim2arm.evaluation.report.advice import Advice
 from sim2arm.evaluation.report.case_file import save_case
 from sim2arm.evaluation.report.decision import nearest_limits, verdict_parts, worst_arm_words
 from sim2arm.evaluation.report.junit import junit
-from sim2arm.evaluation.report.page import plain, report_page
+from sim2arm.evaluation.report.page import report_page
 from sim2arm.evaluation.statistics import episodes_by_hoeffding, episodes_by_variance
 from sim2arm.evaluation.transfer import Transfer
 from sim2arm.evaluation.verdict.evidence import Evidence
@@ -27,6 +27,7 @@ from sim2arm.files import write_atomically
 from sim2arm.hardware.clearance.check import REPORT_VERSION, why_not_cleared
 from sim2arm.plugins import import_options
 from sim2arm.replacing import replacing
+from sim2arm.reporting.pages import plain
 from sim2arm.tasks.scoring import quadratic_reward
 
 _PRECISION = 0.02  # of J_sim

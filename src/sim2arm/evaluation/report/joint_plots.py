@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.reporting.charts import Chart
+from sim2arm.reporting.charts import Chart, span
 
 _SIZE = (340, 200)  # px
-_PADDING = 0.08  # of the plotted range
 
 
 def joint_plots(report: dict[str, Any]) -> list[tuple[str, str, Chart]]:
@@ -38,9 +37,7 @@ def _chart(
     time: np.ndarray, values: np.ndarray, limits: list[float], changes: list[float]
 ) -> Chart:
     is_finite = np.isfinite(values)  # a diverged episode's curve ends there
-    shown = [*values[is_finite], *limits] or [0.0]
-    padding = _PADDING * (np.ptp(shown) or 1.0)
-    chart = Chart((0, time[-1]), (min(shown) - padding, max(shown) + padding), "time (s)", *_SIZE)
+    chart = Chart((0, time[-1]), span([*values, *limits]), "time (s)", *_SIZE)
     for change in changes:
         chart.line("change", change, chart.y)
     for limit in limits:

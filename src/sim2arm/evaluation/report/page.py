@@ -1,14 +1,14 @@
-"""The pages: each is one file that needs no network, and whatever users named stays text."""
+"""An evaluation's pages."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.evaluation.analyses.axes import IN_THOUSANDTHS, Axis, quantity, trained_domain
@@ -24,6 +24,7 @@ from sim2arm.evaluation.report.swept_view import swept_view
 from sim2arm.evaluation.rollouts.trials import allowed_chatter
 from sim2arm.experiment import Experiment
 from sim2arm.reporting.charts import Chart
+from sim2arm.reporting.pages import figure, percent, plain, render_page
 from sim2arm.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -32,29 +33,10 @@ if TYPE_CHECKING:
 _MAX_POINTS = 250  # of a curve
 
 
-def plain(value: Any) -> Any:
-    """`value` in JSON's types, with null for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def render(
     template: str, experiment: Experiment, clips: list[dict[str, Any]], **values: Any
 ) -> str:
     """A page that can animate `clips` of the experiment's arm."""
-    environment = Environment(
-        loader=PackageLoader("sim2arm.evaluation.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"figure": _figure, "percent": _percent, "in_unit": _in_unit}
     arm = experiment.nominal_arm
     animation = {
         "reach": arm.reach,
@@ -63,14 +45,14 @@ def render(
         "joints": arm.joint_names,
         "clips": clips,
     }
-    return environment.get_template(template).render(
-        experiment=experiment,
-        task=experiment.loaded_task,
-        animation=plain(animation),
-        allowed_chatter=allowed_chatter(experiment).tolist(),
-        axis=partial(Axis, arm),
-        **values,
-    )
+    values |= {
+        "experiment": experiment,
+        "task": experiment.loaded_task,
+        "animation": plain(animation),
+        "allowed_chatter": allowed_chatter(experiment).tolist(),
+        "axis": partial(Axis, arm),
+    }
+    return render_page("sim2arm.evaluation.report", template, values, {"in_unit": _in_unit})
 
 
 def report_page(evaluation: Evaluation, report: dict[str, Any]) -> str:
@@ -101,6 +83,7 @@ def report_page(evaluation: Evaluation, report: dict[str, Any]) -> str:
             experiment.loaded_task, {name: o.distance for name, o in outcomes.items()}
         ),
         gaps=_gap_chart(outcomes["test"].scores["return"] - outcomes["training"].scores["return"]),
+        heat_maps=_heat_maps(experiment, report["grid"]) if "grid" in report else [],
         sweeps=[
             (name, sweeps[name], _sweep_chart(sweeps[name]))
             for name in sorted(sweeps, key=lambda name: _room(sweeps[name]))
@@ -151,6 +134,25 @@ def _sweep_chart(sweep: dict[str, Any]) -> Chart:
     return chart
 
 
+def _heat_maps(experiment: Experiment, grid: dict[str, Any]) -> list[Chart]:
+    rows, columns = (
+        [Axis(experiment.nominal_arm, name).text(value) for value in values]
+        for name, values in zip(grid["parameters"], grid["values"], strict=True)
+    )
+    maps: list[tuple[str, str, Callable[[float], str]]] = [
+        ("Mean return", "mean_return", figure),
+        ("Success", "success_rate", percent),
+        ("BDR's weight (1 is even)", "bdr_weight", "{:.2f}".format),
+    ]
+    charts = []
+    for title, key, text in maps:
+        if grid[key]:
+            cells = np.array(grid[key], float)
+            ends = (0, 1) if key == "success_rate" else (cells.min(), cells.max())
+            charts.append(replace(Chart.heat_map(cells, ends, text, rows, columns), title=title))
+    return charts
+
+
 def _room(sweep: dict[str, Any]) -> tuple[bool, float]:
     """Least for the parameter whose test range is nearest to breaking; unused ones come last."""
     if not sweep["holds"]:
@@ -162,19 +164,6 @@ def _room(sweep: dict[str, Any]) -> tuple[bool, float]:
     above = high - greatest if high < ends[-1] else math.inf
     is_unused = least == greatest == (1 if sweep["unit"] == "factor" else 0)
     return is_unused, min(below, above) / (ends[-1] - ends[0])
-
-
-def _figure(value: float | None, scale: float = 1.0, missing: str = "never") -> str:
-    if value is None:
-        return missing
-    value *= scale
-    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
-    return (text if value else "0").replace("-", "\N{MINUS SIGN}")
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that one failure in thousands never reads as 100%."""
-    return f"{math.floor(round(1000 * share, 6)) / 10:g}%"
 
 
 def _in_unit(values: Any, name: str, is_range: bool = False) -> str:

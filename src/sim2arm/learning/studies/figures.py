@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from sim2arm.learning.studies.results import FIGURES
 from sim2arm.learning.studies.tables import TITLES, number
+from sim2arm.reporting.charts import COLORS, Chart, Sheet, span
 
 Rows = dict[str, dict[str, Any]]
-_COLUMNS = 4  # of heat maps
-_MAX_LABELLED = 8  # cells along a side
+_COLUMNS = 3  # of heat maps
+_SEED = "#8c8c8c"
 
 
-def figures(methods: Rows) -> Iterator[tuple[str, str, Figure]]:
+def figures(methods: Rows) -> Iterator[tuple[str, str, Sheet]]:
     """Those that the study has rows for, each with a file name and a caption."""
 
     def having(key: str) -> Rows:
@@ -51,49 +51,60 @@ def figures(methods: Rows) -> Iterator[tuple[str, str, Figure]]:
         )
 
 
-def _heat_maps(rows: Rows, key: str) -> Figure:
+def _heat_maps(rows: Rows, key: str) -> Sheet:
     """One a row, on one colour scale. Parameters after the first share the horizontal axis."""
-    columns = min(len(rows), _COLUMNS)
-    lines = -(-len(rows) // _COLUMNS)
-    figure = Figure(figsize=(2.75 * columns, 2.6 * lines), layout="constrained")
     values = np.concatenate([row[key] for row in rows.values()])
-    low = values.min()
-    high = values.max()
-    for index, (name, row) in enumerate(rows.items()):
+    charts = []
+    for name, row in rows.items():
         (first, ticks), *others = row["domains"].items()
-        cells = np.reshape(row[key], (len(ticks), -1))
-        axes = figure.add_subplot(lines, columns, index + 1)
-        axes.imshow(cells, cmap="viridis", vmin=low, vmax=high, origin="lower", aspect="auto")
-        axes.set(title=name, ylabel=first, xlabel=" x ".join(other for other, _ in others))
-        axes.set_yticks(range(len(ticks)), map("{:g}".format, ticks))
         across = others[0][1] if len(others) == 1 else []
-        axes.set_xticks(range(len(across)), map("{:g}".format, across))
-        for (y, x), value in np.ndenumerate(cells) if max(cells.shape) <= _MAX_LABELLED else ():
-            colour = "black" if value > (low + high) / 2 else "white"
-            axes.text(x, y, number(value), ha="center", va="center", color=colour, size=7.5)
-    return figure
+        chart = Chart.heat_map(
+            np.reshape(row[key], (len(ticks), -1)),
+            (values.min(), values.max()),
+            number,
+            [f"{tick:g}" for tick in ticks],
+            [f"{tick:g}" for tick in across],
+        )
+        chart.title = name
+        chart.y_label = first
+        chart.x_label = " x ".join(other for other, _ in others)
+        charts.append(chart)
+    return Sheet(charts, min(len(rows), _COLUMNS))
 
 
-def _curves(rows: Rows) -> Figure:
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
-    for axes, key in zip(figure.subplots(1, 2), ("minimum", "mean"), strict=True):
-        for index, (name, row) in enumerate(rows.items()):
-            steps = row["curve"]["environment_steps"]
-            seeds = np.array(row["curve"][key])
-            style = {"color": f"C{index % 10}", "linestyle": "-" if index < 10 else "--"}
-            axes.plot(steps, seeds.mean(axis=0), label=name, **style)
-            axes.fill_between(steps, seeds.min(0), seeds.max(0), color=style["color"], alpha=0.1)
-        axes.set(xlabel="environment steps", ylabel=f"{key} return")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    return figure
+def _curves(rows: Rows) -> Sheet:
+    legend = {
+        name: (COLORS[index % len(COLORS)], "" if index < len(COLORS) else "dashed")
+        for index, name in enumerate(rows)
+    }
+    steps = {name: np.divide(row["curve"]["environment_steps"], 1000) for name, row in rows.items()}
+    charts = []
+    for key in ("minimum", "mean"):
+        curves = {name: np.array(row["curve"][key]) for name, row in rows.items()}
+        chart = Chart(
+            (0, max(each.max() for each in steps.values())),
+            span(np.concatenate([each.ravel() for each in curves.values()])),
+            "environment steps (thousands)",
+            height=300,
+            y_label=f"{key} return",
+        )
+        for name, seeds in curves.items():
+            color, style = legend[name]
+            chart.band("", steps[name], seeds.min(axis=0), seeds.max(axis=0), color)
+            chart.line(style, steps[name], seeds.mean(axis=0), color)
+        charts.append(chart)
+    return Sheet(charts, len(charts), legend)
 
 
-def _beta(rows: Rows) -> Figure:
-    figure = Figure(figsize=(11, 3), layout="constrained")
-    for axes, key in zip(figure.subplots(1, 3), FIGURES, strict=True):
-        points = np.array([(row["beta"], v) for row in rows.values() for v in row["by_seed"][key]])
-        betas = np.unique(points[:, 0])
-        axes.plot(*points.T, ".", color="0.55")
-        axes.plot(betas, [points[points[:, 0] == beta, 1].mean() for beta in betas], "o-")
-        axes.set(xlabel="beta", title=TITLES[key], xticks=betas)
-    return figure
+def _beta(rows: Rows) -> Sheet:
+    charts = []
+    for key in FIGURES:
+        seeds = [(row["beta"], value) for row in rows.values() for value in row["by_seed"][key]]
+        beta, value = np.transpose(seeds)
+        betas = np.unique(beta)
+        chart = Chart(span(beta), span(value), "beta", 340, title=TITLES[key])
+        chart.x_marks = [(each, f"{each:g}") for each in betas]
+        chart.dots(beta, value, _SEED)
+        chart.line("", betas, [value[beta == each].mean() for each in betas], COLORS[0])
+        charts.append(chart)
+    return Sheet(charts, len(charts))
