@@ -60,7 +60,7 @@ class Link:
         self.executor.add_node(self.node)
         self.states = self.node.create_publisher(JointState, "joint_states", 10)
         self.node.create_subscription(JointState, "torque_command", self.hear, 10)
-        self.step = 0
+        self.stamp = 0  # ns, of the newest state
         self.answered = -1
         self.heard_at = 0.0
 
@@ -69,14 +69,14 @@ class Link:
         self.answered = messages.stamp_of(answer)
 
     def round_trip(self, timeout=1.0):
-        self.step += 1
+        self.stamp += 20_000_000
         state = JointState(name=["shoulder", "elbow"], position=[0.1, 1.0], velocity=[0.0, 0.0])
-        messages.set_time(state.header.stamp, stamp := self.step * 20_000_000)
+        messages.set_time(state.header.stamp, self.stamp)
         sent = time.perf_counter()
         self.states.publish(state)
-        while self.answered != stamp and time.perf_counter() < sent + timeout:
+        while self.answered != self.stamp and time.perf_counter() < sent + timeout:
             self.executor.spin_once(timeout)
-        return self.heard_at - sent if self.answered == stamp else np.nan
+        return self.heard_at - sent if self.answered == self.stamp else np.nan
 
 
 def main():

@@ -13,6 +13,7 @@ from sim2arm.hardware.driver import Driver, Pair, Reading
 from sim2arm.hardware.drivers.effort_echo import EffortEcho
 from sim2arm.ros.interface.messages import JointReader, stamp_of
 from sim2arm.ros.runtime.isolation import domain_id
+from sim2arm.ros.runtime.spinning import take_waiting
 from sim2arm.ros.runtime.transport import private_node
 
 _STATES = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -51,20 +52,18 @@ class Ros2ControlDriver(Driver):
     def read(self) -> list[Reading]:
         readings = []
         reader = self._reader
-        with self._states.handle:
-            while taken := self._states.handle.take_message(JointState, False):
-                message = taken[0]
-                if reader.matches(message):
-                    position = reader.pick(message.position)
-                    velocity = reader.pick(message.velocity)
-                    error = self._check_effort(reader.pick(message.effort))
-                    readings.append(Reading(stamp_of(message) * 1e-9, position, velocity, error))
-                    self.trouble = self._silence
-                else:
-                    self.trouble = (
-                        f"{self._states.topic_name} has the joints {message.name!r:.200}, and "
-                        f"not {list(self._names)}: set hardware.names"
-                    )
+        for message, _ in take_waiting(self._states):
+            if reader.matches(message):
+                position = reader.pick(message.position)
+                velocity = reader.pick(message.velocity)
+                error = self._check_effort(reader.pick(message.effort))
+                readings.append(Reading(stamp_of(message) * 1e-9, position, velocity, error))
+                self.trouble = self._silence
+            else:
+                self.trouble = (
+                    f"{self._states.topic_name} has the joints {message.name!r:.200}, and "
+                    f"not {list(self._names)}: set hardware.names"
+                )
         return readings
 
     def write(self, effort: Pair, damping: Pair) -> None:

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -15,6 +15,7 @@ from sensor_msgs.msg import JointState
 from sim2arm.doctor.graph import driver_of
 from sim2arm.doctor.survey import Endpoint, Expectation, Mismatch, Sample, Status, Survey
 from sim2arm.ros.interface import messages
+from sim2arm.ros.runtime.spinning import take_waiting
 from sim2arm.ros.runtime.transport import private_node
 
 # Best-effort, so that no publisher ever waits for it.
@@ -71,11 +72,8 @@ class Listener:
             self._subscriptions[topic] = self._node.create_subscription(
                 kind, topic, lambda _: None, _QOS
             )
-        handle = self._subscriptions[topic].handle
-        for _ in range(_QOS.depth):  # a flood must not hold it for ever
-            if not (taken := handle.take_message(kind, False)):
-                return
-            yield taken
+        # A flood must not hold it for ever.
+        return islice(take_waiting(self._subscriptions[topic]), _QOS.depth)
 
     def _look(self) -> None:
         node = self._node

@@ -30,6 +30,7 @@ from sim2arm.ros.launch.hardware_graph import NEEDS_REPORT, emulator_topics
 from sim2arm.ros.runtime.isolation import claim_arm
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import ERROR, OK, WARN, BaseNode
+from sim2arm.ros.runtime.spinning import take_waiting
 from sim2arm.ros.safety.interlock import Interlock
 from sim2arm.ros.safety.stop_input import StopInput
 
@@ -189,9 +190,8 @@ class HardwareNode(BaseNode):
 
     def _take_commands(self) -> None:
         """A command that is waiting must count before the tick finds it missing."""
-        with self._command_topic.handle:
-            while taken := self._command_topic.handle.take_message(JointState, False):
-                self._on_commands([(taken[0], 0)])
+        for command, info in take_waiting(self._command_topic):
+            self._on_commands([(command, info["source_timestamp"])])
 
     def _on_commands(self, taken: Taken) -> None:
         arm_controller = self._controller
@@ -267,6 +267,8 @@ class HardwareNode(BaseNode):
         return None
 
     def _serve_enable(self, arm_controller: ArmController) -> None:
+        """Take the requests through rclpy's private API. The public way to defer a reply is a
+        coroutine, which the executor would poll between ticks for as long as the checks last."""
         for service in self._enables:
             with service.handle:
                 request, header = service.handle.service_take_request(service.srv_type.Request)

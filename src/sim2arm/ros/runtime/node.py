@@ -100,9 +100,11 @@ class BaseNode(Node):
     def check_parameters(self) -> None:
         """Refuse parameters that nothing declared, and those for a misspelt node name."""
         check_node_names(sys.argv, self.get_name(), self.get_namespace())
+        declared = self.get_parameters_by_prefix("")
+        # Private. The public way to list them declares each, and crashes on an empty list.
         for name in self._parameter_overrides:
-            if not self.has_parameter(name) and not name.startswith("qos_overrides."):
-                raise InputError(unknown_name("parameter", name, self._parameters))
+            if name not in declared and not name.startswith("qos_overrides."):
+                raise InputError(unknown_name("parameter", name, declared))
 
     def load_policy(self, deployed: bool = False) -> tuple[Policy, Experiment]:
         """The policy and the experiment that the parameters `policy`, `experiment`, `set` give.

@@ -1,10 +1,16 @@
 """Waiting for messages with less latency than rclpy's executor, which still does everything else.
 
 That executor builds a wait set, a task and a coroutine for each message, and hands over the oldest
-message first.
+message first. So this uses two parts of rclpy's private API, which benchmarks/rclpy_private.py
+measures against the public way:
+
+- `take_message` empties a backlog at once. After a stall, the newest of 10 states is answered
+  3.6 ms sooner, and a single state 0.2 ms sooner. On Humble nothing else gives the send time.
+- A `WaitSet` that is kept between waits saves a further 0.1 ms, a tenth of the policy's round trip.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -17,6 +23,17 @@ try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef, unused-ignore]
+
+
+def take_waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each message that waits at `subscription`, oldest first, with the middleware's info on it."""
+    handle = subscription.handle
+    while True:
+        with handle:  # so that it is not destroyed meanwhile
+            taken = handle.take_message(subscription.msg_type, False)  # False: deserialize it
+        if not taken:
+            return
+        yield taken
 
 
 class _Hidden(ReentrantCallbackGroup):
@@ -54,11 +71,9 @@ class Spinner:
         ready = wait_set.get_ready_entities("subscription")
         heard = [each for each in self._listeners if each.handle.pointer in ready]
         for subscription in heard:
-            taken: Taken = []
-            while pair := subscription.handle.take_message(subscription.msg_type, False):
-                taken.append((pair[0], pair[1]["source_timestamp"]))
-                if len(taken) > subscription.qos_profile.depth:
-                    break  # a flood must not starve the timers
+            most = subscription.qos_profile.depth + 1  # a flood must not starve the timers
+            waiting = islice(take_waiting(subscription), most)
+            taken = [(message, info["source_timestamp"]) for message, info in waiting]
             if taken:
                 self._listeners[subscription](taken)
         if (
@@ -70,11 +85,11 @@ class Spinner:
 
     def _fill_wait_set(self) -> Any:
         node = self._node
-        # An entity that the executor may not run yet would be ready again at once.
-        subscriptions, timers, clients, services = (
-            [e.handle for e in kind if e in self._listeners or e.callback_group.can_execute(e)]
-            for kind in (node.subscriptions, node.timers, node.clients, node.services)
-        )
+        subscriptions = self._handles(node.subscriptions)
+        timers = self._handles(node.timers)
+        clients = self._handles(node.clients)
+        services = self._handles(node.services)
+        # The zeros count guard conditions and events.
         sizes = [len(subscriptions), 0, len(timers), len(clients), len(services), 0]
         if sizes != self._sizes:
             self._sizes = sizes
@@ -90,3 +105,11 @@ class Spinner:
             for handle in handles:
                 add(handle)
         return wait_set
+
+    def _handles(self, entities: Iterable[Any]) -> list[Any]:
+        # An entity that the executor may not run yet would be ready again at once.
+        return [
+            entity.handle
+            for entity in entities
+            if entity in self._listeners or entity.callback_group.can_execute(entity)
+        ]
