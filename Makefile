@@ -33,12 +33,17 @@ demo: $(VENV)/.demo
 	fi
 	@$(RUN) sim2arm demo --out runs/demo
 
-# First on every core, and then alone what has deadlines. PYTEST_ARGS may leave one of the two with
-# no test, which is status 5.
+# First on every core, and then alone what has deadlines. The `background` tests take only the time
+# that those leave idle. PYTEST_ARGS may leave any of the three with no test, which is status 5.
 test: $(VENV)/.dev
-	@$(RUN) python -m pytest -m "not realtime" $(IN_PARALLEL) $(PYTEST_ARGS); parallel=$$?; \
-	  $(RUN) python -m pytest -m realtime $(PYTEST_ARGS); \
-	  case $$parallel,$$? in 0,0 | 0,5 | 5,0) ;; *) exit 1 ;; esac
+	@log=$$(mktemp); \
+	  $(RUN) chrt --idle 0 python -m pytest -m background $(PYTEST_ARGS) > $$log 2>&1 & idle=$$!; \
+	  trap 'kill $$idle; rm $$log; exit 130' INT TERM; \
+	  $(RUN) python -m pytest -m "not realtime and not background" $(IN_PARALLEL) $(PYTEST_ARGS); \
+	  parallel=$$?; \
+	  $(RUN) python -m pytest -m realtime $(PYTEST_ARGS); realtime=$$?; \
+	  wait $$idle; background=$$?; cat $$log; rm $$log; \
+	  case $$parallel,$$realtime,$$background in 5,5,5) exit 1 ;; [05],[05],[05]) ;; *) exit 1 ;; esac
 
 lint: $(VENV)/.dev
 	@$(RUN) ruff check .

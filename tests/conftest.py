@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # A real arm is on the user's own domain, which only its tests may ask for.
 os.environ.setdefault("SIM2ARM_USER_DOMAIN_ID", os.environ.get("ROS_DOMAIN_ID", "0"))
@@ -12,6 +14,13 @@ os.environ["ROS_DOMAIN_ID"] = str(70 + _slot % 30)
 os.environ.pop("SIM2ARM_NETWORK", None)
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(_variable, "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "identification" or item.path.name == "test_any_plant.py":
+            item.add_marker("background")
 
 
 def pytest_addoption(parser):
