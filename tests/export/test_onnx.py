@@ -6,9 +6,10 @@ import pytest
 
 from sim2arm import load_experiment, load_policy
 from sim2arm.cli.main import main
-from sim2arm.control.adaptation.layout import LAST_ACTION, STATE_SIZE
+from sim2arm.control.adaptation.layout import STATE_SIZE
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.baselines import BASELINES, Gains
+from sim2arm.control.fields import observation_fields
 from sim2arm.control.network import NetworkPolicy
 from sim2arm.control.observation import observation_size
 from sim2arm.export.onnx_model import to_onnx
@@ -67,8 +68,8 @@ def test_a_baseline_on_a_hanging_arm(kind):
 @pytest.mark.parametrize("layout", ["adaptive", "unguided"])
 def test_a_network_that_rings(layout):
     weights = np.zeros((STATE_SIZE, 2))
-    weights[LAST_ACTION : LAST_ACTION + 2] = -30 * np.eye(2)
     experiment = load_experiment(None, [f"task.observation={layout}"])
+    weights[observation_fields(experiment.task)["last_action"]] = -30 * np.eye(2)
     policy = NetworkPolicy(experiment, [], [(weights, np.full(2, 0.1))])
     assert worst_difference(policy, to_onnx(policy), arms=4, steps=60) < 1e-5
 

@@ -4,8 +4,8 @@ The functions are elementwise and free of branches on data, so the same lines ru
 policy node, on arrays in evaluation, and inside numba in training. `memory` and `out` are
 sequences of such values. An action is in [-1, 1] for each joint.
 
-The `adaptive` and `unguided` layouts are in adaptation/layout.py. A policy file names its layout,
-so changing what a layout computes needs a new name.
+fields.py names what is in `out`. The `adaptive` and `unguided` layouts are in adaptation/layout.py.
+A policy file names its layout, so changing what a layout computes needs a new name.
 """
 
 from typing import Any, NamedTuple
@@ -14,24 +14,17 @@ import numpy as np
 
 from sim2arm.arm.dynamics import Real, RigidBody, coriolis_torque, gravity_torque, mass_matrix
 from sim2arm.arm.kinematics import planar_tip
-from sim2arm.control.adaptation import layout
+from sim2arm.control import fields
 from sim2arm.tasks.setup import Setup
 
 # Where each pair starts in `memory`.
 TARGET, GOAL, _VELOCITY, _GRAVITY, _ROUGH_LOAD, _LOAD, ACTION, _OLDER, _OLDEST = range(0, 18, 2)
 _HISTORY = 18
-HISTORY_WIDTH = 4  # a step's two actions, and the two torques that its change of speed implies
-# Where they are in the tracking layout's `out`. _ARRIVED is 1 at rest on the goal, else near 0.
-_STEADY_LOAD = 18
-_LAST_ACTION = 28
-_ARRIVED = 34
-_TRACKING_SIZE = 35
-STATE_SIZES = {
-    "adaptive": layout.STATE_SIZE,
-    "unguided": layout.STATE_SIZE,
-    "tracking": _TRACKING_SIZE,
-    "lab": 6,
-}
+_HISTORY_WIDTH = fields.HISTORY_STEP.size
+STATE_SIZES = {layout: fields.size_of(state) for layout, state in fields.STATES.items()}
+_TRACKING_SIZE = STATE_SIZES["tracking"]
+_AT = fields.starts(fields.TRACKING_STATE)
+_LAB = fields.starts(fields.LAB_STATE)
 _LOAD_SMOOTHING = 0.2  # of each of two filters in a row
 _MAX_LOAD = 0.9
 _NEAR = 10.0  # fine errors
@@ -48,10 +41,15 @@ class HoldSlots(NamedTuple):
     last_action: int  # a pair
 
 
+def _hold_slots(layout: str, holding: str) -> HoldSlots:
+    at = fields.starts(fields.STATES[layout])
+    return HoldSlots(getattr(at, holding), at.arrived, at.last_action)
+
+
 HOLD_SLOTS = {
-    "adaptive": HoldSlots(layout.GUIDE, layout.ARRIVED, layout.LAST_ACTION),
-    "unguided": HoldSlots(layout.GUIDE, layout.ARRIVED, layout.LAST_ACTION),
-    "tracking": HoldSlots(_STEADY_LOAD, _ARRIVED, _LAST_ACTION),
+    "adaptive": _hold_slots("adaptive", "guide"),
+    "unguided": _hold_slots("unguided", "guide"),
+    "tracking": _hold_slots("tracking", "steady_load"),
 }
 
 
@@ -98,10 +96,7 @@ def normaliser(task: Setup) -> Normaliser:
 
 def history_size(task: Setup) -> int:
     """How many inputs follow the state in an observation, for the context encoder."""
-    if task.settings.observes_estimate:
-        return len(layout.ESTIMATED)
-    sizes = {"tracking": HISTORY_WIDTH * task.settings.history}
-    return sizes.get(task.settings.observation, 0)
+    return fields.size_of(fields.context_fields(task.settings))
 
 
 def observation_size(task: Setup) -> int:
@@ -166,81 +161,83 @@ def observe_tracking(
 
     # The action that would have moved the nominal arm as the real one just moved. Its difference
     # from the action taken shows mass, friction and delay; smoothed, it shows a steady load.
-    gain1 = (v1 - memory[_VELOCITY]) / scale.period
-    gain2 = (v2 - memory[_VELOCITY + 1]) / scale.period
+    acceleration1 = (v1 - memory[_VELOCITY]) / scale.period
+    acceleration2 = (v2 - memory[_VELOCITY + 1]) / scale.period
     coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
-    felt1 = (m11 * gain1 + m12 * gain2 + coriolis1) / scale.torque1
-    felt2 = (m12 * gain1 + m22 * gain2 + coriolis2) / scale.torque2
+    implied_action1 = (m11 * acceleration1 + m12 * acceleration2 + coriolis1) / scale.torque1
+    implied_action2 = (m12 * acceleration1 + m22 * acceleration2 + coriolis2) / scale.torque2
     action1 = memory[ACTION]
     action2 = memory[ACTION + 1]
     memory[_VELOCITY] = v1
     memory[_VELOCITY + 1] = v2
-    smooth(memory, _ROUGH_LOAD, action1 - felt1, action2 - felt2)
+    smooth(memory, _ROUGH_LOAD, action1 - implied_action1, action2 - implied_action2)
     smooth(memory, _LOAD, memory[_ROUGH_LOAD], memory[_ROUGH_LOAD + 1])
-    for slot in range(len(memory) - 1, _HISTORY + HISTORY_WIDTH - 1, -1):
-        memory[slot] = memory[slot - HISTORY_WIDTH]
+    for slot in range(len(memory) - 1, _HISTORY + _HISTORY_WIDTH - 1, -1):
+        memory[slot] = memory[slot - _HISTORY_WIDTH]
     memory[_HISTORY] = action1
     memory[_HISTORY + 1] = action2
-    memory[_HISTORY + 2] = felt1
-    memory[_HISTORY + 3] = felt2
+    memory[_HISTORY + 2] = implied_action1
+    memory[_HISTORY + 3] = implied_action2
 
     # The error at three scales, from the whole move down to the last millimetres.
     error1 = memory[TARGET] - q1
     error2 = memory[TARGET + 1] - q2
     fine = scale.fine_error
     near = _NEAR * scale.fine_error
-    out[0] = error1 / 2.0
-    out[1] = error2 / 2.0
-    out[2] = saturate(error1 / near)
-    out[3] = saturate(error2 / near)
-    out[4] = saturate(error1 / fine)
-    out[5] = saturate(error2 / fine)
+    out[_AT.error] = error1 / 2.0
+    out[_AT.error + 1] = error2 / 2.0
+    out[_AT.near_error] = saturate(error1 / near)
+    out[_AT.near_error + 1] = saturate(error2 / near)
+    out[_AT.fine_error] = saturate(error1 / fine)
+    out[_AT.fine_error + 1] = saturate(error2 / fine)
     speed1 = v1 / scale.speed1
     speed2 = v2 / scale.speed2
-    out[6] = speed1
-    out[7] = speed2
-    out[8] = saturate(speed1 / _SLOW)
-    out[9] = saturate(speed2 / _SLOW)
-    out[10] = (q1 - scale.middle1) * scale.inverse_range1
-    out[11] = (q2 - scale.middle2) * scale.inverse_range2
-    out[12] = sin2
-    out[13] = cos2
-    out[14] = memory[_GRAVITY] / scale.torque1
-    out[15] = memory[_GRAVITY + 1] / scale.torque2
-    out[16] = coriolis1 / scale.torque1
-    out[17] = coriolis2 / scale.torque2
-    out[_STEADY_LOAD] = np.arctanh(clip(memory[_LOAD], _MAX_LOAD))
-    out[_STEADY_LOAD + 1] = np.arctanh(clip(memory[_LOAD + 1], _MAX_LOAD))
+    out[_AT.velocity] = speed1
+    out[_AT.velocity + 1] = speed2
+    out[_AT.fine_velocity] = saturate(speed1 / _SLOW)
+    out[_AT.fine_velocity + 1] = saturate(speed2 / _SLOW)
+    out[_AT.position] = (q1 - scale.middle1) * scale.inverse_range1
+    out[_AT.position + 1] = (q2 - scale.middle2) * scale.inverse_range2
+    out[_AT.elbow] = sin2
+    out[_AT.elbow + 1] = cos2
+    out[_AT.holding_torque] = memory[_GRAVITY] / scale.torque1
+    out[_AT.holding_torque + 1] = memory[_GRAVITY + 1] / scale.torque2
+    out[_AT.velocity_torque] = coriolis1 / scale.torque1
+    out[_AT.velocity_torque + 1] = coriolis2 / scale.torque2
+    out[_AT.steady_load] = np.arctanh(clip(memory[_LOAD], _MAX_LOAD))
+    out[_AT.steady_load + 1] = np.arctanh(clip(memory[_LOAD + 1], _MAX_LOAD))
 
     # The error and the speed as each motor feels them, through its row of the mass matrix, and
     # what would be left of that error after braking now: its sign is the time-optimal torque's.
-    way1 = error1 + m12 / m11 * error2
-    way2 = error2 + m12 / m22 * error1
-    pace1 = v1 + m12 / m11 * v2
-    pace2 = v2 + m12 / m22 * v1
+    motor_error1 = error1 + m12 / m11 * error2
+    motor_error2 = error2 + m12 / m22 * error1
+    motor_velocity1 = v1 + m12 / m11 * v2
+    motor_velocity2 = v2 + m12 / m22 * v1
     lead = _LEAD * scale.period
-    left1 = way1 - pace1 * (lead + _BRAKING * abs(pace1) * m11 / scale.torque1)
-    left2 = way2 - pace2 * (lead + _BRAKING * abs(pace2) * m22 / scale.torque2)
-    out[20] = saturate(2.0 * way1)
-    out[21] = saturate(2.0 * way2)
-    out[22] = pace1 / scale.speed1
-    out[23] = pace2 / scale.speed2
-    out[24] = saturate(left1 / (1.5 * near))
-    out[25] = saturate(left2 / (1.5 * near))
-    out[26] = saturate(left1 / (1.5 * fine))
-    out[27] = saturate(left2 / (1.5 * fine))
+    stopping_time1 = lead + _BRAKING * abs(motor_velocity1) * m11 / scale.torque1
+    stopping_time2 = lead + _BRAKING * abs(motor_velocity2) * m22 / scale.torque2
+    error_after_braking1 = motor_error1 - motor_velocity1 * stopping_time1
+    error_after_braking2 = motor_error2 - motor_velocity2 * stopping_time2
+    out[_AT.motor_error] = saturate(2.0 * motor_error1)
+    out[_AT.motor_error + 1] = saturate(2.0 * motor_error2)
+    out[_AT.motor_velocity] = motor_velocity1 / scale.speed1
+    out[_AT.motor_velocity + 1] = motor_velocity2 / scale.speed2
+    out[_AT.near_error_after_braking] = saturate(error_after_braking1 / (1.5 * near))
+    out[_AT.near_error_after_braking + 1] = saturate(error_after_braking2 / (1.5 * near))
+    out[_AT.fine_error_after_braking] = saturate(error_after_braking1 / (1.5 * fine))
+    out[_AT.fine_error_after_braking + 1] = saturate(error_after_braking2 / (1.5 * fine))
 
     # The last three actions, some of which may not have reached the motors yet.
     for joint in range(2):
         last = memory[ACTION + joint]
         older = memory[_OLDER + joint]
-        out[28 + joint] = last
-        out[30 + joint] = older
-        out[32 + joint] = memory[_OLDEST + joint]
+        out[_AT.last_action + joint] = last
+        out[_AT.second_last_action + joint] = older
+        out[_AT.third_last_action + joint] = memory[_OLDEST + joint]
         memory[_OLDEST + joint] = older
         memory[_OLDER + joint] = last
     away = (error1 * error1 + error2 * error2) / (0.25 * fine * fine)
-    out[_ARRIVED] = 1.0 / (1.0 + away + 100.0 * (speed1 * speed1 + speed2 * speed2))
+    out[_AT.arrived] = 1.0 / (1.0 + away + 100.0 * (speed1 * speed1 + speed2 * speed2))
     for slot in range(_HISTORY, len(memory)):
         out[_TRACKING_SIZE + slot - _HISTORY] = memory[slot]
 
@@ -257,12 +254,12 @@ def observe_lab(
 ) -> None:
     """The lab's observation: positions, velocities and the tip's error, unscaled."""
     x, y = planar_tip(body.length1, scale.length2, q1, body.elbow_sign * q2 + scale.elbow_zero)
-    out[0] = q1
-    out[1] = q2
-    out[2] = v1
-    out[3] = v2
-    out[4] = x - memory[GOAL]
-    out[5] = y - memory[GOAL + 1]
+    out[_LAB.joint_position] = q1
+    out[_LAB.joint_position + 1] = q2
+    out[_LAB.joint_velocity] = v1
+    out[_LAB.joint_velocity + 1] = v2
+    out[_LAB.tip_error] = x - memory[GOAL]
+    out[_LAB.tip_error + 1] = y - memory[GOAL + 1]
 
 
 OBSERVERS = {"tracking": observe_tracking, "lab": observe_lab}

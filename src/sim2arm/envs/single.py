@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from sim2arm.control.fields import observation_fields
 from sim2arm.envs.batch import ArmBatch, DomainName, ExperimentSource
 from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError, unknown_name
@@ -33,6 +34,7 @@ class ArmEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._renderer = Renderer(self.batch, render_mode)
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.observation_space = self.batch.observation_space
+        self.observation_fields = observation_fields(self.batch.experiment.task)
         self.action_space = self.batch.action_space
 
     def reset(

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from sim2arm.control.fields import observation_fields
 from sim2arm.envs.batch import ArmBatch, DomainName, ExperimentSource
 from sim2arm.envs.rendering import RENDER_MODES, Renderer
 from sim2arm.errors import InputError
@@ -38,6 +39,7 @@ class ArmVectorEnv(VectorEnv):
         self.metadata = self.metadata | {"render_fps": self.batch.task.settings.rate}
         self.num_envs = num_envs
         self.single_observation_space = self.batch.observation_space
+        self.observation_fields = observation_fields(self.batch.experiment.task)
         self.single_action_space = self.batch.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2arm.arm import dynamics, kinematics
 from sim2arm.compiling import Function, compile_cached, share
-from sim2arm.control import observation
+from sim2arm.control import fields, observation
 from sim2arm.tasks import reward, scoring
 
 __all__ = ["as_records", "kernel", "share"]
@@ -31,6 +31,7 @@ def as_records(fields: NamedTuple) -> np.ndarray:
 @cache
 def _sources() -> list[Path]:
     sources = [Path(function.__code__.co_filename) for function in _SHARED_ELSEWHERE]
+    sources.append(Path(fields.__file__))
     sources += [path for name in ("sim", "envs") for path in (_PACKAGE / name).rglob("*.py")]
     sources += (_PACKAGE / "identification/fit").glob("kernels.py")
     sources += [_PACKAGE / "hardware/safety" / name for name in ("forecast.py", "brake.py")]

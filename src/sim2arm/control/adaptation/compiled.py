@@ -10,6 +10,7 @@ from numba.extending import overload
 
 from sim2arm.arm import dynamics
 from sim2arm.compiling import Function, compile_cached, share
+from sim2arm.control import fields
 from sim2arm.control.adaptation import (
     bounds,
     delay_line,
@@ -38,11 +39,12 @@ _MODULES = (
     stages,
     steering,
 )
-_SOURCES = [*Path(__file__).parent.glob("*.py"), Path(dynamics.__file__)]
+_SOURCES = [*Path(__file__).parent.glob("*.py"), Path(dynamics.__file__), Path(fields.__file__)]
 # These look at their argument's type in Python, which in compiled code is known.
 _FOR_FLOATS: dict[Callable[..., Any], Callable[..., Any]] = {
     scalars.maximum: lambda first, second: max(first, second),
     scalars.minimum: lambda first, second: min(first, second),
+    scalars.between: lambda value, low, high: min(max(value, low), high),
     scalars.sin_cos: lambda angle: (np.sin(angle), np.cos(angle)),
     scalars.arctanh: lambda value: np.arctanh(value),
     scalars.is_skippable: lambda weight: weight == 0.0,

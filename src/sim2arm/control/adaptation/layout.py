@@ -17,32 +17,12 @@ from sim2arm.control.adaptation.records import (
 )
 from sim2arm.control.adaptation.scalars import arctanh, between, sin_cos, soft_sign
 from sim2arm.control.adaptation.steering import steer
+from sim2arm.control.fields import ADAPTIVE_STATE, size_of, starts
 
-# Where each joint's pair starts.
-(
-    _ERROR,
-    _NEAR_ERROR,
-    _FINE_ERROR,
-    _SPEED,
-    _SLOW_SPEED,
-    _POSE,
-    _HOLDING,
-    _CORIOLIS,
-    GUIDE,  # adaptive computed torque's action, before a tanh
-    _MOTOR_ERROR,
-    _MOTOR_SPEED,
-    _NEAR_STOPPING_ERROR,
-    _FINE_STOPPING_ERROR,
-    LAST_ACTION,
-    _AGILITY,
-    _ELBOW,  # its sine and cosine
-) = range(0, 32, 2)
-_DELAY = 32
-_DOUBT = 33
-ARRIVED = 34  # 1 at rest on the goal, else near 0
-STATE_SIZE = 35
+_AT = starts(ADAPTIVE_STATE)
+STATE_SIZE = size_of(ADAPTIVE_STATE)
 ESTIMATED = (INERTIA1, INERTIA2, MOMENT2, GAIN_RATIO, FRICTION, FRICTION + 1, DELAY)
-"""These follow the state, each in standard deviations from the prior's mean."""
+"""The variables behind `fields.ESTIMATE`, which follows the state."""
 
 _MOST_GUIDE = 0.9
 _NEAR = 10.0  # fine errors
@@ -60,10 +40,10 @@ def observe(model: Record, limits: Record, state: Record) -> None:
     away = 0.0
     for joint in range(2):
         away += _observe_joint(model, limits, state, joint)
-    out[_ELBOW], out[_ELBOW + 1] = sin_cos(state.position[1])
-    out[_DELAY] = soft_sign(0.3 * state.mean[DELAY] / model.period)
-    out[_DOUBT] = soft_sign(5.0 * state.doubt)
-    out[ARRIVED] = 1.0 / (1.0 + away)
+    out[_AT.elbow], out[_AT.elbow + 1] = sin_cos(state.position[1])
+    out[_AT.delay] = soft_sign(0.3 * state.mean[DELAY] / model.period)
+    out[_AT.inertia_uncertainty] = soft_sign(5.0 * state.doubt)
+    out[_AT.arrived] = 1.0 / (1.0 + away)
     for slot in range(len(ESTIMATED)):
         index = ESTIMATED[slot]
         deviation = model.prior_covariance[index][index] ** 0.5
@@ -97,32 +77,32 @@ def _observe_joint(model: Record, limits: Record, state: Record, joint: int) -> 
     near = _NEAR * fine
     error = state.target[joint] - state.position[joint]
     speed = state.velocity[joint] / model.speed_scale[joint]
-    out[_ERROR + joint] = error / 2.0
-    out[_NEAR_ERROR + joint] = soft_sign(error / near)
-    out[_FINE_ERROR + joint] = soft_sign(error / fine)
-    out[_SPEED + joint] = speed
-    out[_SLOW_SPEED + joint] = soft_sign(speed / _SLOW)
+    out[_AT.error + joint] = error / 2.0
+    out[_AT.near_error + joint] = soft_sign(error / near)
+    out[_AT.fine_error + joint] = soft_sign(error / fine)
+    out[_AT.velocity + joint] = speed
+    out[_AT.fine_velocity + joint] = soft_sign(speed / _SLOW)
     width = limits.upper[joint] - limits.lower[joint]
-    out[_POSE + joint] = 2.0 * (state.position[joint] - limits.lower[joint]) / width - 1.0
-    out[_HOLDING + joint] = holding / scale
-    out[_CORIOLIS + joint] = (state.bias[joint] - holding) / scale
+    out[_AT.position + joint] = 2.0 * (state.position[joint] - limits.lower[joint]) / width - 1.0
+    out[_AT.holding_torque + joint] = holding / scale
+    out[_AT.velocity_torque + joint] = (state.bias[joint] - holding) / scale
     guide = (state.torque[joint] - holding) / scale
     state.guide[joint] = guide
-    out[GUIDE + joint] = model.guided * arctanh(between(guide, -_MOST_GUIDE, _MOST_GUIDE))
-    out[LAST_ACTION + joint] = (state.commands[joint][0] - holding) / scale
+    out[_AT.guide + joint] = model.guided * arctanh(between(guide, -_MOST_GUIDE, _MOST_GUIDE))
+    out[_AT.last_action + joint] = (state.commands[joint][0] - holding) / scale
 
     # The error and the speed as the motor feels them, through its row of the mass matrix, and what
     # would be left of that error after braking now: its sign is the time-optimal torque's.
     inertia = state.mass[joint][joint]
     coupling = state.mass[joint][other] / inertia
     motor_error = error + coupling * (state.target[other] - state.position[other])
-    motor_speed = state.velocity[joint] + coupling * state.velocity[other]
-    stopping_time = model.period + _BRAKING * abs(motor_speed) * inertia / scale
-    stopping_error = motor_error - motor_speed * stopping_time
-    out[_MOTOR_ERROR + joint] = soft_sign(2.0 * motor_error)
-    out[_MOTOR_SPEED + joint] = motor_speed / model.speed_scale[joint]
-    out[_NEAR_STOPPING_ERROR + joint] = soft_sign(stopping_error / (1.5 * near))
-    out[_FINE_STOPPING_ERROR + joint] = soft_sign(stopping_error / (1.5 * fine))
+    motor_velocity = state.velocity[joint] + coupling * state.velocity[other]
+    stopping_time = model.period + _BRAKING * abs(motor_velocity) * inertia / scale
+    error_after_braking = motor_error - motor_velocity * stopping_time
+    out[_AT.motor_error + joint] = soft_sign(2.0 * motor_error)
+    out[_AT.motor_velocity + joint] = motor_velocity / model.speed_scale[joint]
+    out[_AT.near_error_after_braking + joint] = soft_sign(error_after_braking / (1.5 * near))
+    out[_AT.fine_error_after_braking + joint] = soft_sign(error_after_braking / (1.5 * fine))
     usual = inertia * model.speed_scale[joint] * model.speed_scale[joint]
-    out[_AGILITY + joint] = 2.0 * (scale - usual) / (scale + usual)
+    out[_AT.agility + joint] = 2.0 * (scale - usual) / (scale + usual)
     return error * error / (0.25 * fine * fine) + 100.0 * speed * speed
