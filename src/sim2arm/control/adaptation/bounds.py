@@ -70,9 +70,21 @@ def momentum(state: Record, joint: int) -> Real:
     return state.mass[joint][0] * state.velocity[0] + state.mass[joint][1] * state.velocity[1]
 
 
-def longest_delay(state: Record) -> Real:
-    """That is likely, in s."""
-    return state.mean[DELAY] + 2.0 * abs(state.covariance[DELAY][DELAY]) ** 0.5
+def prepare(limits: Record, state: Record) -> None:
+    """Work out the times in `state` that all the bounds of a period share."""
+    delay = state.mean[DELAY] + 2.0 * abs(state.covariance[DELAY][DELAY]) ** 0.5
+    state.longest_delay = delay
+    # The brake's gain suits the joint that is lightest beside the URDF's, so the other is slow.
+    # Preflight may have weighed the shoulder with the arm folded or straight.
+    folded, elbow = _weights(limits, state, -1.0)
+    straight, _ = _weights(limits, state, 1.0)
+    ratios = maximum(folded, straight) / elbow, elbow / minimum(folded, straight)
+    for joint in range(2):
+        slowness = 1.0 + _SLOWNESS_RESERVE * maximum(ratios[joint] - 1.0, 0.0)
+        state.brake_time[joint] = slowness * maximum(delay + _BRAKE_LAG, _QUICKEST_BRAKE)
+        # The last approach to a limit is exponential, and slower than the guard's brake.
+        brake = 1.5 * _BRAKE_ONSET + 0.5 * delay + state.brake_time[joint]
+        state.approach_time[joint] = brake * (1.0 + 1.5 * _CAUTION * state.doubt)
 
 
 def gain_error(state: Record) -> Real:
@@ -87,7 +99,7 @@ def determinant(state: Record) -> Real:
 
 def horizon_of(model: Record, state: Record) -> Real:
     """The time in s in which a bound on speed is met."""
-    return _HORIZON_PERIODS * model.period + _HORIZON_DELAYS * longest_delay(state)
+    return _HORIZON_PERIODS * model.period + _HORIZON_DELAYS * state.longest_delay
 
 
 def shoulder_torques(model: Record, limits: Record, state: Record) -> tuple[Real, Real]:
@@ -106,7 +118,7 @@ def shoulder_torques(model: Record, limits: Record, state: Record) -> tuple[Real
     speed = momentum(state, 0) / inertia
     ahead = state.position[0] + horizon * speed
     braking = _BRAKING * limits.braking_torque[0] / inertia
-    approach_time = _approach_time(limits, state, 0)
+    approach_time = state.approach_time[0]
     upward = maximum(_safe_speed(_upper(limits, state, 0) - ahead, braking, approach_time), 0.0)
     downward = maximum(_safe_speed(ahead - _lower(limits, state, 0), braking, approach_time), 0.0)
     # For its speed alone it is not braked: that would whip the elbow.
@@ -135,7 +147,7 @@ def joint_bound(model: Record, limits: Record, state: Record, joint: int) -> Bou
         top = minimum(top, (limits.centrifugal_torque / coupling) ** 0.5)
     else:
         top = minimum(top, _swing_speed(model, limits, state, coupling))
-    approach_time = _approach_time(limits, state, joint)
+    approach_time = state.approach_time[joint]
     upward = _safe_speed(_upper(limits, state, joint) - ahead, braking, approach_time)
     downward = _safe_speed(ahead - _lower(limits, state, joint), braking, approach_time)
     return Bound(
@@ -164,7 +176,7 @@ def speed_to_spare(limits: Record, state: Record, joint: int) -> Real:
     """How wrong a joint's predicted speed may be without harm, in rad/s."""
     room = _room(limits, state, joint)
     room += _LEAST_ROOM + _ROOM_GROWTH * room * room
-    by_stops = _STOP_SPARE * room / _approach_time(limits, state, joint)
+    by_stops = _STOP_SPARE * room / state.approach_time[joint]
     used = minimum(abs(state.velocity[joint]), limits.speed[joint])
     return minimum(_SPEED_SPARE * (limits.speed[joint] - _SPEED_USED * used), by_stops)
 
@@ -177,7 +189,7 @@ def wall_bound(model: Record, limits: Record, state: Record, axis: int, share: f
         abs(momentum(state, 0)) / limits.braking_torque[0],
         abs(momentum(state, 1)) / limits.braking_torque[1],
     )
-    approach_time = maximum(_approach_time(limits, state, 0), _approach_time(limits, state, 1))
+    approach_time = maximum(state.approach_time[0], state.approach_time[1])
     lead = share * (approach_time + 0.5 * stopping_time / _BRAKING)
     pose = state.position[0] + lead * speed1, state.position[1] + lead * speed2
     first, second, slope1, slope2 = _tip(model, limits, axis, pose)
@@ -212,8 +224,8 @@ def guard_forecasts(model: Record, limits: Record, state: Record) -> tuple[Forec
     by_motor1 = solve(m11, m12, m22, 1.0, 0.0)
     by_motor2 = solve(m11, m12, m22, 0.0, 1.0)
     return (
-        _forecast(model, limits, state, 0, (drift[0], by_motor1[0], by_motor2[0])),
-        _forecast(model, limits, state, 1, (drift[1], by_motor1[1], by_motor2[1])),
+        _forecast(model, state, 0, (drift[0], by_motor1[0], by_motor2[0])),
+        _forecast(model, state, 1, (drift[1], by_motor1[1], by_motor2[1])),
     )
 
 
@@ -250,11 +262,11 @@ def forecast_wall_bound(
 
 
 def _forecast(
-    model: Record, limits: Record, state: Record, joint: int, slopes: tuple[Real, Real, Real]
+    model: Record, state: Record, joint: int, slopes: tuple[Real, Real, Real]
 ) -> Forecast:
     """`slopes` are the deceleration without torque, and the acceleration by each motor's."""
-    onset = maximum(longest_delay(state) + _BRAKE_ONSET, 1.6 * model.period)  # or it would ring
-    tail = _brake_time(limits, state, joint)
+    onset = maximum(state.longest_delay + _BRAKE_ONSET, 1.6 * model.period)  # or it would ring
+    tail = state.brake_time[joint]
     caution = _FORECAST_RESERVE + _FORECAST_CAUTION * minimum(state.doubt, 0.5)
     lever = caution * onset * (0.5 * onset + tail)
     coasting = 1.1 * state.mean[VELOCITY + joint] * (onset + tail + model.period)
@@ -295,7 +307,7 @@ def _swing_speed(model: Record, limits: Record, state: Record, coupling: Real) -
 
     The Coriolis force drags it, and so does a brake that misjudges one motor beside the other.
     """
-    time = _approach_time(limits, state, 0)
+    time = state.approach_time[0]
     room = _room(limits, state, 0)
     room += _DRAG_ROOM + _ROOM_GROWTH * room * room
     weight1, weight2 = _weights(limits, state)
@@ -330,24 +342,6 @@ def _safe_speed(distance: Real, braking: Real, approach_time: Real) -> Real:
     knee = braking * approach_time
     root = (2.0 * braking * maximum(distance, 0.0) + knee * knee) ** 0.5
     return 2.0 * braking * distance / (root + knee)
-
-
-def _approach_time(limits: Record, state: Record, joint: int) -> Real:
-    """The last approach to a limit is exponential, and slower than the guard's brake."""
-    brake = 1.5 * _BRAKE_ONSET + 0.5 * longest_delay(state) + _brake_time(limits, state, joint)
-    return brake * (1.0 + 1.5 * _CAUTION * state.doubt)
-
-
-def _brake_time(limits: Record, state: Record, joint: int) -> Real:
-    """The brake's gain suits the joint that is lightest beside the URDF's, so the other is slow.
-
-    Preflight may have weighed the shoulder with the arm folded or straight.
-    """
-    folded, elbow = _weights(limits, state, -1.0)
-    straight, _ = _weights(limits, state, 1.0)
-    ratio = elbow / minimum(folded, straight) if joint else maximum(folded, straight) / elbow
-    slowness = 1.0 + _SLOWNESS_RESERVE * maximum(ratio - 1.0, 0.0)
-    return slowness * maximum(longest_delay(state) + _BRAKE_LAG, _QUICKEST_BRAKE)
 
 
 def _weights(limits: Record, state: Record, cosine: float = 0.0) -> tuple[Real, Real]:

@@ -88,9 +88,11 @@ def _acting(model: Record, state: Record, delay: Real) -> tuple[Real, Real]:
     """The mean commands that the past period's motion shows, if the loop has this delay."""
     command1 = 0.0
     command2 = 0.0
+    commands1 = state.commands[0]
+    commands2 = state.commands[1]
     periods = between(delay / model.period, 0.0, model.commands - 1.0)
     for age in range(model.commands):
         share = maximum(1.0 - abs(age - periods), 0.0)
-        command1 += share * state.commands[0][age]
-        command2 += share * state.commands[1][age]
+        command1 += share * commands1[age]
+        command2 += share * commands2[age]
     return command1, command2

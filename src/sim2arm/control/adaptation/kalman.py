@@ -79,8 +79,9 @@ def correct(state: Record, variances: tuple[Real, Real, Real, Real]) -> None:
         change[index] = 0.0
     for channel in range(MOTION_SIZE):
         factor = factors[channel]
+        entries = covariance[channel]
         for index in range(SIZE):
-            factor[index] = covariance[channel][index]
+            factor[index] = entries[index]
         for earlier in range(channel):
             other = factors[earlier]
             overlap = other[channel]
@@ -95,8 +96,9 @@ def correct(state: Record, variances: tuple[Real, Real, Real, Real]) -> None:
         innovation = scale * error
         for index in range(SIZE):
             factor[index] *= scale
-            mean[index] += innovation * factor[index]
-            change[index] += innovation * factor[index]
+            step = innovation * factor[index]
+            mean[index] += step
+            change[index] += step
     for index in range(SIZE):
         change[index] *= _TEMPERING * (index >= MOTION_SIZE and not LOAD <= index < LOAD + 2)
     first = factors[0]
@@ -105,12 +107,17 @@ def correct(state: Record, variances: tuple[Real, Real, Real, Real]) -> None:
     fourth = factors[3]
     for row in range(SIZE):
         entries = covariance[row]
+        weight1 = first[row]
+        weight2 = second[row]
+        weight3 = third[row]
+        weight4 = fourth[row]
+        moved = change[row]
         for column in range(row + 1):
-            entries[column] -= (first[row] * first[column] + second[row] * second[column]) + (
-                third[row] * third[column] + fourth[row] * fourth[column]
+            learned = (weight1 * first[column] + weight2 * second[column]) + (
+                weight3 * third[column] + weight4 * fourth[column]
             )
-            entries[column] += change[row] * change[column]
-            covariance[column][row] = entries[column]
+            entry = entries[column] - learned + moved * change[column]
+            entries[column] = covariance[column][row] = entry
 
 
 def impose(state: Record, index: int, value: Real) -> None:
@@ -137,24 +144,26 @@ def doubt_payload(model: Record, state: Record, variance: Real) -> None:
     for index in range(SIZE):
         change[index] = model.payload[index]
     _transition(change, state.slopes, model.period)
+    covariance = state.covariance
     for row in range(MOMENT2 + 1):
-        entries = state.covariance[row]
+        entries = covariance[row]
         scaled = variance * change[row]
         for column in range(row + 1):
-            entries[column] += scaled * change[column]
-            state.covariance[column][row] = entries[column]
+            entry = entries[column] + scaled * change[column]
+            entries[column] = covariance[column][row] = entry
 
 
 def forget(model: Record, state: Record, share: Real) -> None:
     """Move the parameters `share` of the way back to the prior."""
+    mean = state.mean
     covariance = state.covariance
+    kept = 1.0 - 0.5 * share
     for row in range(MOTION_SIZE, SIZE):
-        state.mean[row] += 0.5 * share * (model.prior[row] - state.mean[row])
+        mean[row] += 0.5 * share * (model.prior[row] - mean[row])
         entries = covariance[row]
         prior = model.prior_covariance[row]
         for column in range(MOTION_SIZE, row + 1):
-            entries[column] += share * (prior[column] - entries[column])
-            covariance[column][row] = entries[column]
+            entry = entries[column]
+            entries[column] = covariance[column][row] = entry + share * (prior[column] - entry)
         for column in range(MOTION_SIZE):
-            entries[column] *= 1.0 - 0.5 * share
-            covariance[column][row] = entries[column]
+            entries[column] = covariance[column][row] = entries[column] * kept

@@ -24,6 +24,7 @@ _TINY = 1e-24
 
 def limit(model: Record, limits: Record, state: Record) -> None:
     """Change `state.torque` as little as the limits need."""
+    bounds.prepare(limits, state)
     _allow(limits, state, bounds.shoulder_torques(model, limits, state))
     _hold_back(model, limits, state)
     forecasts = bounds.guard_forecasts(model, limits, state)
@@ -70,12 +71,15 @@ def _hold_back(model: Record, limits: Record, state: Record) -> None:
     """
     net1 = between(state.torque[0], -limits.torque[0], limits.torque[0]) - state.holding[0]
     net2 = between(state.torque[1], -limits.torque[1], limits.torque[1]) - state.holding[1]
-    blind_time = bounds.longest_delay(state) + _BLIND_PERIODS * model.period
+    blind_time = state.longest_delay + _BLIND_PERIODS * model.period
     unweighed = between(_WEIGHING - state.age * model.period / blind_time, 0.0, 1.0)
     share = 1.0
     for joint in range(2):
         spare = bounds.speed_to_spare(limits, state, joint) / blind_time
-        by_weight = _acceleration_error(limits, state, joint, state.holding[0], state.holding[1])
+        by_weight = 0.0
+        if not is_skippable(unweighed):
+            holding = state.holding
+            by_weight = _acceleration_error(limits, state, joint, holding[0], holding[1])
         left = maximum(spare - unweighed * by_weight, _LEAST_SPARE * spare)
         by_net = _acceleration_error(limits, state, joint, net1, net2)
         share = minimum(share, left / (by_net + _TINY))
@@ -89,8 +93,9 @@ def _acceleration_error(
 ) -> Real:
     """How wrong the estimate may be about what these torques do to a joint, in rad/s^2."""
     mass = state.mass
-    by_motor1 = (-mass[1][0] if joint else mass[1][1]) * torque1 / bounds.determinant(state)
-    by_motor2 = (mass[0][0] if joint else -mass[0][1]) * torque2 / bounds.determinant(state)
+    determinant = bounds.determinant(state)
+    by_motor1 = (-mass[1][0] if joint else mass[1][1]) * torque1 / determinant
+    by_motor2 = (mass[0][0] if joint else -mass[0][1]) * torque2 / determinant
     # Where the motors' effects cancel, they may not quite on the true arm.
     size = abs(by_motor1 + by_motor2) + _UNCANCELLED * (abs(by_motor1) + abs(by_motor2))
     skew = state.doubt / bounds.SKEWED
@@ -148,8 +153,9 @@ def _brake_for(model: Record, limits: Record, state: Record, bound: Bound) -> No
 def _shortfall(state: Record, bound: Bound) -> tuple[Real, Real, Real]:
     """The bounded acceleration's slope by each torque, and by how much it has to grow."""
     mass = state.mass
-    effect1 = (bound.slope1 * mass[1][1] - bound.slope2 * mass[1][0]) / bounds.determinant(state)
-    effect2 = (bound.slope2 * mass[0][0] - bound.slope1 * mass[0][1]) / bounds.determinant(state)
+    determinant = bounds.determinant(state)
+    effect1 = (bound.slope1 * mass[1][1] - bound.slope2 * mass[1][0]) / determinant
+    effect2 = (bound.slope2 * mass[0][0] - bound.slope1 * mass[0][1]) / determinant
     acceleration = effect1 * (state.torque[0] - state.bias[0])
     acceleration += effect2 * (state.torque[1] - state.bias[1])
     return effect1, effect2, between(acceleration, bound.low, bound.high) - acceleration
@@ -182,8 +188,8 @@ def _clip(state: Record) -> None:
 
 
 def _store(state: Record, slot: int, bound: Bound) -> None:
-    for field in range(4):
-        state.bounds[slot][field] = bound[field]
+    fields = state.bounds[slot]
+    fields[0], fields[1], fields[2], fields[3] = bound
 
 
 def _stored(state: Record, slot: int) -> Bound:

@@ -128,6 +128,9 @@ STATE_DTYPE = np.dtype(
         # Working space.
         ("slopes", float, (2, SIZE)),  # of each joint's acceleration, by each parameter
         ("guide", float, (2,)),  # adaptive computed torque's action
+        ("longest_delay", float),  # s: that is likely
+        ("brake_time", float, (2,)),  # s: the time constant of the guard's brake on each joint
+        ("approach_time", float, (2,)),  # s: the same, of the last approach to a limit
         ("allowed", float, (2, 2)),  # each motor's least and greatest command
         ("bounds", float, (16, 4)),  # that the limits set
         ("factors", float, (MOTION_SIZE, SIZE)),

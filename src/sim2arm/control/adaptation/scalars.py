@@ -30,6 +30,9 @@ def sin_cos(angle: Real) -> tuple[Real, Real]:
 
 def between(value: Real, low: Real, high: Real) -> Real:
     """`value`, or the nearer bound."""
+    if type(value) is float is type(low) is type(high):
+        value = low if low > value else value
+        return high if high < value else value
     return minimum(maximum(value, low), high)
 
 
