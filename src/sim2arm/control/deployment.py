@@ -9,7 +9,7 @@ from typing import Any
 
 from sim2arm.control.adaptation.limits import speed_share
 from sim2arm.control.policy import Policy
-from sim2arm.control.policy_file import check_runs_in, check_speed_share
+from sim2arm.control.policy_file import check_runs_in, check_speed_share, exceeds_speed_share
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.hardware import forget_emulated_motors
@@ -67,7 +67,7 @@ def check_outlasts_training(experiment: Experiment, overrides: Iterable[str], ou
     given = [keys for override in overrides for keys, _ in assignments(override)]
     if ["task", "speed_share"] in given and file.exists():
         asked = (read_stated(file).get("task") or {}).get("speed_share")
-        if isinstance(asked, float) and asked < speed_share(experiment, experiment):
+        if exceeds_speed_share(speed_share(experiment, experiment), asked):
             raise InputError(
                 f"on the arm, {file} would refuse a task.speed_share above its {asked:g}. Set it "
                 f"in that file, or train into another folder"

@@ -97,10 +97,15 @@ def check_speed_share(policy: Policy, experiment: Experiment) -> None:
     """Raise an InputError if the experiment asks for less speed than `policy` will use."""
     asked = experiment.task.speed_share
     used = 1.0 if policy.model is None else speed_share(policy.experiment, experiment)
-    if asked is not None and asked < used:
+    if exceeds_speed_share(used, asked):
         raise InputError(
             f"task.speed_share is part of the policy, which uses {used:g}: train it with {asked:g}"
         )
+
+
+def exceeds_speed_share(used: float, asked: object) -> bool:
+    """Whether a policy that has `used` this share is too fast for a `task.speed_share`, if set."""
+    return isinstance(asked, float) and asked < used
 
 
 def _summary(policy: Policy) -> dict[str, Any]:
