@@ -102,7 +102,7 @@ def test_a_nan_episode_is_a_failure_and_is_never_dropped(tmp_path):
     class Faulty(BASELINES["pd"]):
         def _torque(self, q1, q2, v1, v2):
             first, second = super()._torque(q1, q2, v1, v2)
-            return np.where(self._planar_goal[1] > 0, np.nan, first), second
+            return np.where(self._state.planar_goal[1] > 0, np.nan, first), second
 
     experiment = load_experiment(None, QUICK)
     policy = Faulty(experiment, tune_baseline(experiment, "pd", generations=0).gains)

@@ -10,6 +10,10 @@ from sim2arm.control.observation import clip
 from sim2arm.control.policy import Policy
 from sim2arm.experiment import Experiment
 
+# In the state's `memory`.
+_VELOCITY = slice(0, 2)  # rad/s, low-passed
+_INTEGRAL = slice(2, 4)  # N m
+
 
 class Gains(NamedTuple):
     """A joint's acceleration is damping * (clip(approach * error, top_speed) - velocity).
@@ -59,17 +63,19 @@ class _FixedModel(Baseline):
         super().__init__(experiment, gains)
         self._smoothing = self.period / (self.period + gains.filter_time)
 
-    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
-        self._velocity = v1, v2
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> list[Real]:
+        return [v1, v2]
 
     def _acceleration(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
         gains = self.gains
-        (old1, old2) = self._velocity
+        memory = self._state.memory
+        target1, target2 = self._state.target
+        old1, old2 = memory[_VELOCITY]
         v1 = old1 + self._smoothing * (v1 - old1)
         v2 = old2 + self._smoothing * (v2 - old2)
-        self._velocity = v1, v2
-        wanted1 = clip(gains.approach1 * (self._target[0] - q1), gains.top_speed1)
-        wanted2 = clip(gains.approach2 * (self._target[1] - q2), gains.top_speed2)
+        memory[_VELOCITY] = v1, v2
+        wanted1 = clip(gains.approach1 * (target1 - q1), gains.top_speed1)
+        wanted2 = clip(gains.approach2 * (target2 - q2), gains.top_speed2)
         return gains.damping1 * (wanted1 - v1), gains.damping2 * (wanted2 - v2)
 
 
@@ -94,23 +100,24 @@ class ComputedTorque(_FixedModel):
 
     kind = "computed_torque"
 
-    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
-        super()._begin(q1, q2, v1, v2)
-        self._integral: tuple[Real, Real] = (0.0, 0.0)  # N m
+    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> list[Real]:
+        return [v1, v2, 0.0, 0.0]
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
         body = self.setup.body
         gains = self.gains
         (limit1, limit2) = self.torque_limit
         wanted1, wanted2 = self._acceleration(q1, q2, v1, v2)
-        v1, v2 = self._velocity
+        memory = self._state.memory
+        target1, target2 = self._state.target
+        v1, v2 = memory[_VELOCITY]
         sin2 = np.sin(q2)
         cos2 = np.cos(q2)
         m11, m12, m22 = mass_matrix(body, sin2, cos2)
         coriolis1, coriolis2 = coriolis_torque(body, sin2, cos2, v1, v2)
         gravity1, gravity2 = gravity_torque(body, np.sin(q1), np.cos(q1), sin2, cos2)
         damping1, damping2 = self.arm.nominal["damping"]
-        integral1, integral2 = self._integral
+        integral1, integral2 = memory[_INTEGRAL]
         base1 = coriolis1 + gravity1 + damping1 * v1 + integral1
         base2 = coriolis2 + gravity2 + damping2 * v2 + integral2
         drive1 = m11 * wanted1 + m12 * wanted2
@@ -122,11 +129,11 @@ class ComputedTorque(_FixedModel):
 
         # Against wind-up, the error is clipped, and nothing is added while a motor is saturated.
         step = self.period * (excess <= 1.0)
-        error1 = clip(self._target[0] - q1, gains.integral_error)
-        error2 = clip(self._target[1] - q2, gains.integral_error)
+        error1 = clip(target1 - q1, gains.integral_error)
+        error2 = clip(target2 - q2, gains.integral_error)
         push1 = step * gains.integral1 * gains.damping1 * gains.approach1 * error1
         push2 = step * gains.integral2 * gains.damping2 * gains.approach2 * error2
-        self._integral = (
+        memory[_INTEGRAL] = (
             clip(integral1 + m11 * push1 + m12 * push2, limit1),
             clip(integral2 + m12 * push1 + m22 * push2, limit2),
         )
@@ -148,9 +155,6 @@ class AdaptiveComputedTorque(Baseline):
     def __init__(self, experiment: Experiment, gains: AdaptiveGains) -> None:
         super().__init__(experiment, gains)
         self.adaptive_gains = gains
-
-    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
-        """The estimator holds all of its history."""
 
     def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
         assert self._adapter

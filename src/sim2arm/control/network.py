@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.arm.dynamics import Real
 from sim2arm.control import observation
-from sim2arm.control.observation import GOAL, OBSERVERS, STATE_SIZES, TARGET, Normaliser
-from sim2arm.control.policy import Policy
+from sim2arm.control.learned import LearnedPolicy, stored_normaliser
+from sim2arm.control.observation import STATE_SIZES, Normaliser
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 
@@ -61,7 +60,7 @@ def stored_layers(arrays: dict[str, np.ndarray]) -> tuple[Layers, Layers]:
     return layers("encoder"), layers("actor")
 
 
-class NetworkPolicy(Policy):
+class NetworkPolicy(LearnedPolicy):
     """action = tanh(actor([state, encoder(history)]) + state @ bypass).
 
     It computes in float64, so that one arm and a batch give the same torques.
@@ -76,62 +75,23 @@ class NetworkPolicy(Policy):
         actor: Layers,
         normaliser: Normaliser | None = None,
     ) -> None:
-        super().__init__(experiment)
+        super().__init__(experiment, normaliser)
         self.encoder, self.actor = (
             [(np.array(w, float, order="C"), np.array(b, float)) for w, b in layers]
             for layers in (encoder, actor)
         )
-        self.normaliser = normaliser or observation.normaliser(self.setup)
-        self.context: np.ndarray | None = None  # the encoder's last output, z
         self.bypass = observation.bypass(self.setup).astype(float)
-        self.layout = self.setup.settings.observation
-        self.needs_estimate = self.setup.settings.observes_estimate
         self._state_size = STATE_SIZES[self.layout]
 
     def action(self, inputs: np.ndarray) -> np.ndarray:
-        """Actions (..., 2) in [-1, 1] for observations (..., observation size)."""
-        output, self.context = forward(self.encoder, self.actor, inputs, self._state_size)
+        output, _ = forward(self.encoder, self.actor, inputs, self._state_size)
         return np.tanh(output + inputs[..., : self._state_size].dot(self.bypass))
 
-    def _begin(self, q1: Real, q2: Real, v1: Real, v2: Real) -> None:
-        if self.needs_estimate:
-            return  # the estimator holds all of its history
-        self._memory, self._inputs = (
-            np.zeros((size, *np.shape(q1))) if np.ndim(q1) else [0.0] * size
-            for size in (
-                observation.memory_size(self.setup),
-                observation.observation_size(self.setup),
-            )
-        )
-        observation.begin(self._memory, v1, v2)
-
-    def _torque(self, q1: Real, q2: Real, v1: Real, v2: Real) -> tuple[Real, Real]:
-        if self.needs_estimate:
-            assert self._adapter
-            action = self.action(np.asarray(self._adapter.observe())).T
-            return self._adapter.act((action[0], action[1]))
-        memory = self._memory
-        memory[TARGET], memory[TARGET + 1] = self._target
-        memory[GOAL], memory[GOAL + 1] = self._planar_goal
-        observe = OBSERVERS[self.layout]
-        observe(self.setup.body, self.normaliser, memory, q1, q2, v1, v2, self._inputs)
-        action = self.action(np.asarray(self._inputs).T).T
-        return observation.act(self.normaliser, memory, action[0], action[1])
-
-    def _note_sent(self, torque1: Real, torque2: Real) -> None:
-        if not self.needs_estimate:
-            observation.note_sent(self.normaliser, self._memory, torque1, torque2)
-
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = {
-            "observation": {"layout": self.layout, "history": self.setup.settings.history},
-            "normaliser": self.normaliser._asdict(),
-        }
-        return settings, layer_arrays(self.encoder, self.actor)
+        return self._observation_settings(), layer_arrays(self.encoder, self.actor)
 
     @classmethod
     def from_contents(
         cls, experiment: Experiment, settings: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> "NetworkPolicy":
-        scales = Normaliser(**{key: float(value) for key, value in settings["normaliser"].items()})
-        return cls(experiment, *stored_layers(arrays), scales)
+        return cls(experiment, *stored_layers(arrays), stored_normaliser(settings))

@@ -13,7 +13,6 @@ from sim2arm.export.symbols import Graph, Symbol, join
 
 OPSET = 17
 IR_VERSION = 8
-_SCRATCH = ("_inputs",)  # filled anew in every step
 _HEAD = 6  # of the memory: whether it has begun, the goal, and the pose chosen for it
 
 
@@ -29,12 +28,12 @@ def to_onnx(policy: Policy) -> bytes:
     )
     traced: Any = copy.copy(policy)
     traced.reset()
-    before = dict(vars(traced))
-    traced._begin(q1, q2, v1, v2)
-    begun = {k: v for k, v in vars(traced).items() if v is not before.get(k) and k not in _SCRATCH}
-    adapter = traced._adapter = policy._new_adapter(())
+    traced.is_compiled = False
+    state = traced._state
+    first_memory = traced._begin(q1, q2, v1, v2)
+    adapter = traced._adapter = traced._new_adapter(())
     lasting = adapter.lasting() if adapter else []
-    size = _HEAD + sum(map(len, begun.values())) + len(lasting)
+    size = _HEAD + len(first_memory) + len(lasting)
     started, *memory = Symbol(graph, "memory").columns(size)
 
     arm = policy.arm
@@ -43,21 +42,19 @@ def to_onnx(policy: Policy) -> bytes:
     x, y = (sum((goal[k] - arm.origin[k]) * axis[k] for k in range(3)) for axis in arm.axes[:2])
     keep: Any = started * (change <= 0.0)  # the pose is chosen once for each goal
     pose = policy.setup.ik.target_pose(x, y, q1, q2)
-    traced._target = tuple(np.where(keep, next(stored), angle) for angle in pose)  # type: ignore[call-overload]
-    traced._planar_goal = x, y
-    for name, values in begun.items():
-        setattr(traced, name, [np.where(started, next(stored), value) for value in values])  # type: ignore[call-overload]
+    state.target = tuple(np.where(keep, next(stored), angle) for angle in pose)  # type: ignore[call-overload]
+    state.planar_goal = x, y
+    state.memory = [np.where(started, next(stored), value) for value in first_memory]  # type: ignore[call-overload]
     if hasattr(traced, "action"):
         network = traced.action
         traced.action = lambda inputs: np.array(network(join(inputs)).columns(2), object)
     if adapter:
         adapter.resume(stored)
     torque = traced._command(q1, q2, v1, v2)
-    remembered = [value for name in begun for value in getattr(traced, name)]
-    remembered += adapter.lasting() if adapter else []
+    lasting = adapter.lasting() if adapter else []
     outputs = {
         "torque": join(torque),
-        "next_memory": join([1.0, *goal, *traced._target, *remembered]),
+        "next_memory": join([1.0, *goal, *state.target, *state.memory, *lasting]),
     }
 
     def tensors(**widths: int) -> list[Any]:

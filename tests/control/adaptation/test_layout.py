@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from sim2arm import load_experiment
-from sim2arm.control.adaptation.layout import GUIDE, LAST_ACTION
 from sim2arm.control.network import NetworkPolicy
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.verdict.runs import trace_batch
@@ -20,10 +19,11 @@ def environment(*changes):
 
 
 def test_the_unguided_layout_lacks_the_guide_and_nothing_else():
+    guide = environment().observation_fields["guide"]
     guided, _ = environment().reset(seed=0)
     unguided, _ = environment("task.observation=unguided").reset(seed=0)
-    assert abs(guided[:, GUIDE : GUIDE + 2]).max(axis=1).min() > 0.1
-    guided[:, GUIDE : GUIDE + 2] = 0.0
+    assert abs(guided[:, guide]).max(axis=1).min() > 0.1
+    guided[:, guide] = 0.0
     assert (guided == unguided).all()
 
 
@@ -38,7 +38,7 @@ def test_random_actions_do_not_have_the_task_done_for_them():
 
 class Ringing(NetworkPolicy):
     def action(self, inputs):
-        return np.tanh(0.1 - 30 * inputs[..., LAST_ACTION : LAST_ACTION + 2])
+        return np.tanh(0.1 - 30 * inputs[..., self.observation_fields["last_action"]])
 
 
 @pytest.mark.parametrize(("layout", "is_relieved"), [("adaptive", True), ("unguided", False)])

@@ -22,6 +22,7 @@ from sim2arm.control.adaptation.records import (
 
 OBSERVATION_SIZE = STATE_SIZE + len(ESTIMATED)
 _LASTING = ("mean", "extra_noise", "last_error", "mean_error", "swing", "reversals")
+_NUMPY = np.generic, np.ndarray
 Pair = tuple[Real, Real]
 Stage = Callable[[Record, Record, Record], None]
 
@@ -95,10 +96,18 @@ class Adapter:
                 state.covariance[row][column] = state.covariance[column][row] = next(values)
         state.commands = [list(islice(values, self._model.commands)) for _ in range(2)]
 
+    def snapshot(self) -> np.ndarray:
+        """A copy of `state`, as STATE_DTYPE records of shape () or (count,)."""
+        return np.array(tuple(vars(self.state).values()), STATE_DTYPE)
+
+    def restore(self, snapshot: np.ndarray) -> None:
+        """Go on from a `snapshot`, with the present gains."""
+        gains = self.state.gains
+        self.state = plain(snapshot)
+        self.state.gains = gains
+
     def _put(self, field: str, values: tuple[Real, ...]) -> None:
-        floats = [
-            float(each) if isinstance(each, np.generic | np.ndarray) else each for each in values
-        ]
+        floats = [float(each) if isinstance(each, _NUMPY) else each for each in values]
         setattr(self.state, field, floats)
 
     def _torque(self) -> Pair:
@@ -133,7 +142,14 @@ class BatchAdapter(Adapter):
 
     def observe(self) -> Any:
         self._run(stages.observe)
-        return self._fields["observation"][:, :OBSERVATION_SIZE]
+        return self._fields["observation"][..., :OBSERVATION_SIZE]
+
+    def snapshot(self) -> np.ndarray:
+        return self.state.copy()
+
+    def restore(self, snapshot: np.ndarray) -> None:
+        for name in self._fields.keys() - {"gains"}:
+            self.state[name] = snapshot[name]
 
     def _put(self, field: str, values: tuple[Real, ...]) -> None:
         for column, value in enumerate(values):
@@ -146,9 +162,26 @@ class BatchAdapter(Adapter):
         _for_each(stage)(self._model, self._limits, self.state)
 
 
+class CompiledAdapter(BatchAdapter):
+    """One arm, on the machine code of a batch. Its values are floats, as in `Adapter`."""
+
+    def __init__(self, model: np.ndarray, limits: np.ndarray, gains: AdaptiveGains) -> None:
+        super().__init__(model, limits, gains, 1)
+        self._fields = {name: values[0] for name, values in self._fields.items()}
+
+    def snapshot(self) -> np.ndarray:
+        return self.state.reshape(()).copy()
+
+    def _put(self, field: str, values: tuple[Real, ...]) -> None:
+        self._fields[field][:] = values
+
+    def _torque(self) -> Pair:
+        return tuple(self._fields["torque"].tolist())
+
+
 @cache
 def _for_each(stage: Stage) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
-    """A loop over the arms. It is compiled if numba is there: a robot has only one arm."""
+    """A loop over the arms. It is compiled if numba is there."""
     if find_spec("numba"):
         from sim2arm.control.adaptation import compiled
 
