@@ -1,6 +1,7 @@
 """State-to-torque latency of the policy node, an echo node, and a node that calls SB3's `predict`.
 
     python benchmarks/policy_latency.py
+    SIM2ARM_COMPILED=0 python benchmarks/policy_latency.py  # as on a robot without numba
 
 The three take turns, so that each meets the same load. It also times the policy node's start.
 """
@@ -80,6 +81,8 @@ class Link:
 
 
 def main():
+    warm_up = "import sim2arm; sim2arm.load_policy().compiled()"  # the node itself never compiles
+    subprocess.run([sys.executable, "-c", warm_up], check=True)
     rclpy.init()
     links = {kind: Link(kind) for kind in ("policy", "echo", "sb3")}
     children = []

@@ -12,6 +12,8 @@ _worker = os.environ.get("PYTEST_XDIST_WORKER")
 _slot = os.getppid() + int(_worker.removeprefix("gw")) if _worker else os.getpid()
 os.environ["ROS_DOMAIN_ID"] = str(70 + _slot % 30)
 os.environ.pop("SIM2ARM_NETWORK", None)
+# As on a robot. Loading numba would add half a second to each of a hundred policy nodes.
+os.environ.setdefault("SIM2ARM_COMPILED", "0")
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(_variable, "1")
 

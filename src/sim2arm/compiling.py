@@ -2,12 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,6 +36,25 @@ def compile_cached(function: Function, sources: Iterable[Path]) -> Function:
         return cast(Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
     finally:
         config.CACHE_DIR = default
+
+
+class NotCachedError(Exception):
+    """A function would have had to be compiled."""
+
+
+class _Refusal(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        raise NotCachedError("nothing has compiled it on this computer yet")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def only_cached() -> Iterator[None]:
+    """Within this, a first call loads its machine code from the cache or raises NotCachedError."""
+    with event.install_listener("numba:compile", _Refusal()):
+        yield
 
 
 @cache

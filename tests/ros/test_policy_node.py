@@ -220,7 +220,26 @@ def test_its_timers_run_without_a_clock(driver):
     driver.probe.until(lambda: any(each.status[0].name == f"{name}/policy" for each in heard))
 
 
-def test_it_stays_light(driver):
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_it_uses_machine_code_that_is_ready_and_never_waits_for_a_compiler(
+    is_cached, monkeypatch, tmp_path
+):
+    policy = sim2arm.load_policy()
+    policy.compiled()
+    monkeypatch.delenv("SIM2ARM_COMPILED")
+    if not is_cached:
+        monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with Probe() as probe:
+        driver = Driver(probe)
+        assert driver.goal(GOAL).name == "accepted"
+        for position, velocity in zip(*motion(50), strict=True):
+            torque = driver.exchange(driver.state(position, velocity))
+            assert torque == pytest.approx(policy(position, velocity, GOAL), abs=1e-9)
+        assert ("runs compiled" if is_cached else "runs in plain Python") in driver.child.output
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_without_numba_it_stays_light(driver):
     process = Path(f"/proc/{driver.child.pid}")
     libraries = (process / "maps").read_text()
     assert not [name for name in ("torch", "llvmlite", "pybullet") if name in libraries]

@@ -2,13 +2,16 @@
 
 import gc
 import math
+import os
 import time
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import JointState
 
+from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
 from sim2arm.hardware.velocity import VelocityEstimator
 from sim2arm.ros.interface import messages
@@ -22,6 +25,7 @@ from sim2arm.ros.runtime.node import OK, BaseNode
 _FORGET_AFTER = 25  # periods without a state, after which the history describes another motion
 _PATIENCE = 1.5  # periods that a state which was passed over waits for a better one
 _SILENCE = 1.0  # s without a state before the diagnostics say so
+_COMPILED = "SIM2ARM_COMPILED"  # 0 saves the time and the memory that numba takes to load
 
 
 @dataclass(slots=True)
@@ -40,7 +44,8 @@ class PolicyNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("policy")
         simulated = self.setting("simulated", False, "ignore the experiment.yaml beside the policy")
-        self._policy, experiment = self.load_policy(deployed=not simulated)
+        policy, experiment = self.load_policy(deployed=not simulated)
+        self._policy = self._fastest(policy)
         self._experiment = experiment
         self._has_gripper = experiment.loaded_task.has_gripper
         period = self._policy.period
@@ -70,6 +75,24 @@ class PolicyNode(BaseNode):
             if state and state is not self._answered and waited >= patience:
                 self._answer(state)  # the sender may be waiting for this very answer
         return 0
+
+    def _fastest(self, policy: Policy) -> Policy:
+        """`policy` compiled, if numba has its machine code ready: compiling would take 10 s.
+
+        This comes before the first answer, as importing numba would stall a running arm.
+        """
+        if policy.model is None or os.environ.get(_COMPILED) == "0" or not find_spec("numba"):
+            return policy
+        try:
+            from sim2arm.compiling import only_cached
+
+            with only_cached():
+                compiled = policy.compiled()
+        except Exception as error:  # whatever is wrong with numba or its cache, the arm can run
+            self.get_logger().info(f"the policy runs in plain Python, which is slower: {error}")
+            return policy
+        self.get_logger().info("the policy runs compiled")
+        return compiled
 
     def _on_states(self, taken: Taken) -> None:
         due = repeated = False
