@@ -80,6 +80,36 @@ def test_an_object_has_its_own_draws_and_state_and_no_task_turns_a_failure_into_
     assert np.ptp(share) > 0 and (scores["lag"] > 0).all() and not scores["success"].any()
 
 
+def test_a_task_with_nothing_but_requests_holds_each_point_in_turn():
+    @sim2arm.register_task("tour")
+    class Tour(sim2arm.Task):
+        requests = tuple(sim2arm.Request(name, "visited") for name in ("one", "two", "three"))
+
+    experiment = load_experiment(None, ["task.kind=tour", "task.steps=100"])
+    trace, scores = run(experiment)
+    points = experiment.loaded_task.points_of(trace.episodes)
+    is_there = np.linalg.norm(trace.tip[:, :, None] - points, axis=-1) < 0.011
+    assert scores["success"].all() and (is_there.sum(axis=0) >= 30).all()
+    assert (np.diff((is_there.cumsum(axis=0) >= 25).argmax(axis=0)) > 0).all()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"requests": ()},
+        {"requests": (sim2arm.Request("stop", "done"),)},
+        {"requests": (sim2arm.Request("a b", "done"),)},
+        {"requests": (sim2arm.Request("poke", "refused"),)},
+        {"draws": {"mass": ()}},
+        {"figures": (sim2arm.Figure("success", "Success"),)},
+    ],
+)
+def test_a_name_that_would_clash_is_refused(names):
+    sim2arm.register_task("clash")(type("Clash", (sim2arm.Task,), names))
+    with pytest.raises(InputError, match="the task 'clash'"):
+        load_experiment(None, ["task.kind=clash"]).loaded_task.check()
+
+
 def test_a_case_keeps_the_tasks_own_draws(folder, tmp_path):
     experiment = load_experiment(None, ["task.kind=Tow"])
     episode = draw_episodes(experiment.loaded_task, experiment.test_domain, 1, 0)

@@ -12,5 +12,7 @@ class Request(NamedTuple):
     needs_open_gripper: bool = False
 
 
+STATUSES = ("accepted", "refused", "cleared")
+"""What `goal_status` says of any request, beside its own `done`."""
 GOAL = Request("goal", "reached", "send the tip to a point of the URDF's root frame")
 """A plain goal, which every task takes. It ends any other request."""

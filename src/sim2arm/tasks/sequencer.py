@@ -45,24 +45,32 @@ class Sequencer:
         self.waiting = np.ones(count, bool)
         self.closed = np.zeros(count, bool)
         self.busy = np.zeros(count, bool)
-        self.points = np.zeros((count, len(task.requests), 3))
+        self.points = np.full((count, len(task.requests), 3), np.nan)
         self.waypoint = np.zeros(count, int)
         self.progress = np.zeros(count, int)
         self.steps_on_goal = np.zeros(count, int)
+        self._queued = np.zeros(self.points.shape[:2], bool)
+        self._queued_goals = np.zeros_like(self.points)
         self._checked = np.full((count, 3), np.nan)
         self._indices = {request.topic: index for index, request in enumerate(task.requests)}
 
     def start(self, topic: str, rows: Rows, point: np.ndarray) -> None:
-        """Take one of the task's own requests. As it stands, go to its point (..., 3)."""
-        self.goal[rows] = point
-        self.waypoint[rows] = self._indices[topic]
-        self.steps_on_goal[rows] = 0
+        """Take one of the task's own requests.
+
+        As it stands, go to `point` (..., 3), after the points of the requests that precede it.
+        """
+        self._queued[rows, self._indices[topic]] = True
+        self._queued_goals[rows, self._indices[topic]] = point
+        self._head_for_next(np.arange(len(self.goal))[rows])
 
     def update(self) -> Finished:
-        """Move the `busy` arms on by a period. As it stands, a hold ends the latest request."""
+        """Move the `busy` arms on by a period. As it stands, a hold ends a request."""
         done = self.busy & (self.steps_on_goal >= self.task.dwell_steps)
-        self.busy &= ~done
-        return {topic: done & (self.waypoint == index) for topic, index in self._indices.items()}
+        finished = {topic: done & (self.waypoint == k) for topic, k in self._indices.items()}
+        self._queued[done, self.waypoint[done]] = False
+        self.busy[done] = self._queued[done].any(axis=1)
+        self._head_for_next(np.flatnonzero(done & self.busy))
+        return finished
 
     def objection(self, topic: str, row: int) -> str:
         """Why the policy node should refuse this request now; empty if it may start."""
@@ -70,7 +78,8 @@ class Sequencer:
 
     def still_to_visit(self, topic: str, row: int) -> tuple[str, ...]:
         """The earlier requests whose points stay on the way, if this one starts now."""
-        return ()
+        queued = self._queued[row] & self.busy[row]
+        return tuple(other for other, index in self._indices.items() if queued[index])
 
     def request(self, topic: str, rows: Rows, point: np.ndarray) -> None:
         """Take a plain goal, or one of the task's requests."""
@@ -78,6 +87,7 @@ class Sequencer:
             self.go(rows, point)
             return
         self.points[rows, self._indices[topic]] = point
+        self._queued[rows] &= self.busy[rows, None]
         self.waiting[rows] = False
         self.busy[rows] = True
         self.start(topic, rows, point)
@@ -126,3 +136,8 @@ class Sequencer:
             self._checked[rows] = self.goal[rows]
             self._checked[refused] = np.nan
             self.cancel(refused)
+
+    def _head_for_next(self, rows: np.ndarray) -> None:
+        self.waypoint[rows] = self._queued[rows].argmax(axis=-1)
+        self.goal[rows] = self._queued_goals[rows, self.waypoint[rows]]
+        self.steps_on_goal[rows] = 0

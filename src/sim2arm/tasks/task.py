@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from sim2arm.arm.model import Arm
-from sim2arm.arm.parameters import PARAMETER_DTYPE
+from sim2arm.arm.parameters import PARAMETER_DTYPE, PARAMETERS
 from sim2arm.errors import InputError
 from sim2arm.settings import Settings, validate
 from sim2arm.tasks.marks import REACHED, WAITING, Mark
 from sim2arm.tasks.registry import TASKS
-from sim2arm.tasks.request import GOAL, Request
+from sim2arm.tasks.request import GOAL, STATUSES, Request
+from sim2arm.tasks.scoring import SCORE_DTYPE, Trace
 from sim2arm.tasks.sequencer import Sequencer
 from sim2arm.tasks.settings import SetupSettings
 from sim2arm.tasks.setup import Setup
@@ -23,11 +25,16 @@ if TYPE_CHECKING:
     from sim2arm.sim.simulator import Simulator
     from sim2arm.tasks.episode import EpisodeLoop
     from sim2arm.tasks.reward import Step
-    from sim2arm.tasks.scoring import Trace
 
 # A sequencer waits this many hold times on a goal, because the true tip may enter the tolerance a
 # little later than the encoders say.
 _DWELL = 1.2
+_TAKEN = (
+    *("goal", "start", "seed", "parameters", "changes", "experiment", "version", "format"),
+    *("position", "trace", "outcome", "ranges", "success", "arms", "steps", "pause"),
+    *("distribution", "lockstep", "paced", "fingerprint", "policy", "overrides"),
+    *("stop", "gripper", "joint_states", "torque_command", "estimate", "markers"),
+)
 
 
 class Figure(NamedTuple):
@@ -57,7 +64,7 @@ class TaskObject(Protocol):
 
 
 class Task(Setup):
-    """As it stands: go to the last waypoint, and hold it. A subclass changes what it needs.
+    """As it stands: visit each waypoint, and hold the last. A subclass changes what it needs.
 
     Every method takes a batch.
     """
@@ -171,10 +178,24 @@ def make_task(arm: Arm, settings: SetupSettings) -> Task:
     kind = TASKS.load(settings.kind, "task.kind")
     if not (isinstance(kind, type) and issubclass(kind, Task)):
         raise InputError(f"the task {settings.kind!r} is {kind!r:.80}, and no sim2arm.Task")
-    topics = [request.topic for request in kind.requests]
-    if not topics or len(set(topics)) < len(topics) or GOAL.topic in topics[1:]:
-        raise InputError(
-            f"the task {settings.kind!r} needs requests with a topic each, of which only the first "
-            f"may be `goal`, and has {topics}"
-        )
+    _check_names(kind, settings.kind)
     return kind(arm, settings)
+
+
+def _check_names(kind: type[Task], name: str) -> None:
+    """They become topics, ROS parameters, and the fields of records and of report.json."""
+    topics = [request.topic for request in kind.requests]
+    if not topics or (GOAL.topic in topics and len(topics) > 1):
+        raise InputError(f"the task {name!r} needs requests of its own, or else `goal` alone")
+    fields = [*(topic for topic in topics if topic != GOAL.topic), *kind.draws]
+    figures = [figure.name for figure in kind.figures]
+    for names, taken in ((fields, {*_TAKEN, *PARAMETERS}), (figures, SCORE_DTYPE.names or ())):
+        for each in names:
+            if not re.fullmatch("[a-z][a-z0-9_]*", each) or each in taken or names.count(each) > 1:
+                raise InputError(
+                    f"the task {name!r} cannot name a request, a draw or a figure {each!r}: it is "
+                    f"taken, or has other than small letters, digits and _"
+                )
+    for request in kind.requests:
+        if request.done in STATUSES:
+            raise InputError(f"the task {name!r} cannot end a request with {request.done!r}")

@@ -14,6 +14,7 @@ from sim2arm.ros.clients.client_node import ClientNode
 from sim2arm.ros.interface import messages
 from sim2arm.ros.interface.arm_status import STOPPED, ArmStatus, ArmWatch
 from sim2arm.ros.interface.gripper import GRIP
+from sim2arm.tasks.request import STATUSES
 
 
 class GoalClient:
@@ -119,7 +120,7 @@ class GoalClient:
                     self.dropped = status.message
             elif stamp != self._stamp:
                 continue
-            elif status.name not in ("accepted", "refused", "cleared"):
+            elif status.name not in STATUSES:
                 if values["request"] == self._last_topic:
                     self.reached = f"{status.name}: {status.message}"
             elif self._waiting.pop((values["request"], int(values["arm"])), None):

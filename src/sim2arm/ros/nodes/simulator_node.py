@@ -43,6 +43,7 @@ _LONGEST_GAP = 0.25  # s
 _NO_COMMAND = "no fresh command: the policy is dead or stalled"
 _RESEND = 0.02  # s without an answer, in lockstep
 _MAX_TRACE_ROWS = 200_000  # steps times arms
+_TOO_LONG = f"steps times arms is over the limit of {_MAX_TRACE_ROWS:,}"
 
 
 class SimulatorNode(BaseNode):
@@ -69,6 +70,8 @@ class SimulatorNode(BaseNode):
         self.setting("fingerprint", messages.fingerprint(experiment), "of the arm and its rate")
         self._arms = SimulatedArms(experiment)
         self._declare_dynamics()
+        if self._is_too_long():
+            raise InputError(_TOO_LONG)
         self._time = time.time_ns()
         self._stepped_at = 0.0
         self._limits = simulated_limits(experiment)
@@ -141,9 +144,12 @@ class SimulatorNode(BaseNode):
         self._running = not self._length
         self._advance()
 
+    def _is_too_long(self) -> bool:
+        return bool(self._steps * self.get_parameter("arms").value > _MAX_TRACE_ROWS)
+
     def _on_reset(self, _: Any, response: Any) -> Any:
-        if self._steps * self.get_parameter("arms").value > _MAX_TRACE_ROWS:
-            response.message = f"steps times arms is over the limit of {_MAX_TRACE_ROWS:,}"
+        if self._is_too_long():
+            response.message = _TOO_LONG
             return response
         self._arms.reset()
         self._showing = True

@@ -168,7 +168,7 @@ class Goals:
         accepted = np.ones(len(arms), bool)
         for index, arm in enumerate(arms.tolist()):
             try:
-                self._check_route(arm, goals[[index]])
+                self._check_route(arm, goals[[index]], self.workspace)
             except InputError as error:
                 accepted[index] = False
                 self._node.refuse("the task's own goal", error)
@@ -191,7 +191,9 @@ class Goals:
             self._check_arm(request)
             if topic != GOAL:
                 self._check_task(request)
-            self._check_route(arm, self._route(request))
+            # In lockstep the evaluator has already left out what the workspace refuses.
+            is_lockstep = self._arm.status and self._arm.status.kind == LOCKSTEP
+            self._check_route(arm, self._route(request), None if is_lockstep else self.workspace)
         except InputError as error:
             self._node.refuse(f"a {topic}", error)
             self._publish(request, "refused", str(error))
@@ -216,16 +218,13 @@ class Goals:
         topics = [kind.topic for kind in self._task.requests]
         return np.array([route[topic].point for topic in topics if topic in route])
 
-    def _check_route(self, arm: int, points: np.ndarray) -> None:
+    def _check_route(self, arm: int, points: np.ndarray, box: Box | None) -> None:
         """Raise an InputError unless the arm can go from where it is through `points` (n, 3)."""
         for setup in (self._policy.setup, self._task):  # either may have the tighter limits
             setup.ik.check_goal(points.squeeze())
-        status = self._arm.status
-        if status and status.kind == LOCKSTEP:  # its episodes must match those run in process
-            return
         angles = self._position[2 * arm :][:2]
         position = np.array(angles) if angles else None
-        check_moves(self._policy.setup, self.workspace, self._margin, position, points)
+        check_moves(self._policy.setup, box, self._margin, position, points)
 
     def _check_task(self, request: _Request) -> None:
         kind = self._kinds[request.topic]
