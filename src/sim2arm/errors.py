@@ -17,4 +17,4 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
     names = list(valid)
     nearest = get_close_matches(str(name)[:80], names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"unknown {kind} {name!r:.80}.{hint} Valid: {', '.join(names)}"
+    return f"unknown {kind} {name!r:.80}.{hint} Valid: {', '.join(names) or 'none'}"

@@ -61,7 +61,7 @@ class Plugins:
         if name not in installed:
             names = [*self._shipped, *sorted(self._registered | installed)]
             raise InputError(
-                f"{key}: {unknown_name(self._kind, name, names or ['none'])}. For one of your own, "
+                f"{key}: {unknown_name(self._kind, name, names)}. For one of your own, "
                 f"install its package or give --import FILE"
             )
         return lambda: _explained(installed[name].load, f"the {self._kind} {name!r}")
