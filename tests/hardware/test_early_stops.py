@@ -68,7 +68,7 @@ def test_send_stop_ends_a_command_that_runs_no_node(rig, command, mode, tmp_path
 
 
 def test_a_stop_reaches_every_listener_although_one_does_not_answer(rig, monkeypatch):
-    monkeypatch.setattr(stop_socket, "_PATIENCE", 0.01)
+    monkeypatch.setattr(stop_socket, "_CONFIRM_TIMEOUT", 0.01)
     with hearing_stops(rig) as first, hearing_stops(rig) as second:
         with pytest.raises(RunError, match="has not confirmed"):
             stop_socket.send_stop(rig.namespace, stop_socket.PRESS)

@@ -40,7 +40,7 @@ def test_a_motor_that_is_held_near_its_limit_is_stopped():
 
 def test_the_emulator_plays_motors_that_can_hold_the_arm_up():
     limits = SafetyLimits(with_emulated_motors(load_experiment(None, HANGING)))
-    assert (limits.continuous_torque > limits.heaviest_load).all()
+    assert (limits.continuous_torque > limits.max_gravity_torque).all()
 
 
 def test_the_shipped_policy_takes_goal_after_goal_within_the_default():

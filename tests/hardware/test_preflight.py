@@ -77,7 +77,7 @@ def test_an_arm_that_rests_on_its_stop_is_supported_and_passes(tmp_path):
     task = ["task.start=[[0.8, 1.5], [-1, 1]]", "task.goal_bearing=[1, 2]"]
     bench = Bench(*HANGING, *task, f"arm.urdf={tmp_path / 'arm.urdf'}")
     assert bench.position[0] == pytest.approx(0.5)
-    assert bench.enable().arm_controller.preflight_result.response.weights == pytest.approx(
+    assert bench.enable().arm_controller.preflight_result.response.inertia_ratios == pytest.approx(
         [1, 1], abs=0.25
     )
 

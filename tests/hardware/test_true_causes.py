@@ -52,7 +52,7 @@ def no_earlier_run(tmp_path, monkeypatch):
 )
 def test_damping_backlash_and_coarse_encoders_pass(arm, truth):
     preflight_result = make(arm, truth=[truth]).enable().arm_controller.preflight_result
-    assert preflight_result.response.weights == pytest.approx([1, 1], abs=0.7)
+    assert preflight_result.response.inertia_ratios == pytest.approx([1, 1], abs=0.7)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.controller import ArmController, Mode
-from sim2arm.hardware.preflight.result import DELAY_ROOM
+from sim2arm.hardware.preflight.result import DELAY_TOLERANCE
 from sim2arm.hardware.safety.limits import Fault
 from sim2arm.hardware.safety.workspace import outside
 from sim2arm.hardware.session import Controller
@@ -48,9 +48,9 @@ def swinging(arm_controller: ArmController, excite: Excitation) -> Controller:
         preflight_result = arm_controller.preflight_result
         is_first = arm_controller.mode is Mode.ARMED
         assert preflight_result
-        excite.allow_for(preflight_result.delay + DELAY_ROOM + feedback.lag)
+        excite.allow_for(preflight_result.delay + DELAY_TOLERANCE + feedback.lag)
         if is_first:
-            excite.weigh(preflight_result.response.weights)
+            excite.scale_inertias(preflight_result.response.inertia_ratios)
         torque = excite(state.time, feedback.position, feedback.velocity)
         if is_first and outside(limits.experiment, excite.approach(32), 0.0).any():
             raise Fault("the way to the swings leaves hardware.workspace: move the arm nearer")

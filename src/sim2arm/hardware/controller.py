@@ -17,16 +17,16 @@ from sim2arm.hardware.safety.brake import Brake
 from sim2arm.hardware.safety.drift import Drifted, DriftWatch
 from sim2arm.hardware.safety.gravity_support import SINK_SPEED
 from sim2arm.hardware.safety.guard import Guard, Stuck
-from sim2arm.hardware.safety.limits import Fault, Response, SafetyLimits, within
+from sim2arm.hardware.safety.limits import Fault, Response, SafetyLimits, saturate
 from sim2arm.hardware.safety.parking import Parked, park
 from sim2arm.hardware.safety.watchdog import Watchdog
 from sim2arm.hardware.state_filter import State, StateFilter
 
 _START_TIME = 10.0  # s for the motors, the watchdog and the first command to appear
-_SETTLE_TIME = 3.0  # s
+_SETTLE_TIME = 3.0  # s for the motors to confirm that they are on, and for the arm to rest
 _SINK_TIME = 20.0  # s for a hanging arm to be let down
-_SILENCE = 0.25  # s of asking in vain, after which a stop is not known to arrive
-_HOMING_SPEED = 0.3  # rad/s
+_STOP_REPLY_TIMEOUT = 0.25  # s without a reading, after which a stop is not known to arrive
+_HOMING_SPEED = 0.3  # rad/s: a faster arm is not lying in its rest pose
 
 
 class Mode(str, Enum):
@@ -73,7 +73,10 @@ class ArmController:
         self.fault: Fault | None = None  # what caused the last stop, if anything did
         self.stop_cause: str | None = None  # of the last stop since `enable`, even while disabled
         self.brake = Brake(self.state_filter, None)
-        self.due = self._ticked_at = self._commanded_at = self._started_at = driver.now()
+        self.due = driver.now()
+        self._ticked_at = self.due
+        self._commanded_at = self.due
+        self._started_at = self.due
         self.clock_has_paused = False  # the one that stamps the states, which then get no answer
         self._cleared = cleared
         self._on_change = on_change
@@ -82,11 +85,12 @@ class ArmController:
         self._ticks = 0
         self._steps: Iterator[np.ndarray | None] = iter(())
         self._preflight: Preflight | None = None
-        self._kinds: set[str] = set()  # of the faults that `message` names
+        self._fault_kinds: set[str] = set()  # of the faults that `message` names
         self._silent_ticks = 0
         self.is_parked = False  # after `close`: seen at rest, with the motors off
         self._request: np.ndarray | None = None
-        self._torque = self._base = np.zeros(2)
+        self._torque = np.zeros(2)
+        self._ramp_base = np.zeros(2)  # N m: the brake's support, from which the torque ramps in
         claim = None if self._shadow else driver.claim
         self.watchdog = Watchdog(experiment, claim) if claim else None
         self.recorder = Recorder(out, driver.now(), experiment.hardware.offset) if out else None
@@ -147,10 +151,12 @@ class ArmController:
         first = self.mode is Mode.ARMED
         if first:
             self._started_at = now
-            self._base = self.brake.support.torque
+            self._ramp_base = self.brake.support.torque
         ramp = (now - self._started_at) / self.limits.settings.ramp_time
         if ramp < 1:
-            torque = self._base + within(torque - self._base, ramp * self.limits.torque_limit)
+            torque = self._ramp_base + saturate(
+                torque - self._ramp_base, ramp * self.limits.torque_limit
+            )
         self._torque = torque
         self._commanded_at = now
         self._send(torque)
@@ -259,7 +265,7 @@ class ArmController:
         for state in states:
             guard.check_pose(state, in_workspace=mode in (*_ACTIVE, Mode.SHADOW))
         if response and self.preflight_result:
-            guard.check_course(states[-1], self.preflight_result, response)
+            guard.check_controllable(states[-1], self.preflight_result, response)
 
     def _check_stop(self) -> None:
         """Say so if the stop has failed, or may not reach the motors."""
@@ -268,15 +274,15 @@ class ArmController:
         if failure := self.brake.failure:
             self._latch(Fault(f"{failure}, so it was let go. If it runs on, cut its power"))
         is_stopped = self.mode in (Mode.DISABLED, Mode.FAULT)
-        if is_stopped and self._silent_ticks * self.limits.tick > _SILENCE:
+        if is_stopped and self._silent_ticks * self.limits.tick > _STOP_REPLY_TIMEOUT:
             self._latch(Fault(Parked.UNSEEN.value))
 
     def _latch(self, fault: Fault) -> None:
         """Stop for `fault`, in any mode. After the first cause, each other kind is named once."""
         if self.mode is not Mode.FAULT:
             self._stop(Mode.FAULT, str(fault), fault)
-        elif fault.kind not in self._kinds:
-            self._kinds.add(fault.kind)
+        elif fault.kind not in self._fault_kinds:
+            self._fault_kinds.add(fault.kind)
             self._change(Mode.FAULT, f"{self.message}; {fault}")
 
     def _send(self, torque: np.ndarray | None) -> None:
@@ -296,7 +302,7 @@ class ArmController:
         self._request = None
         self.fault = fault
         self.stop_cause = None if mode is Mode.STARTING else message
-        self._kinds = {fault.kind} if fault else set()
+        self._fault_kinds = {fault.kind} if fault else set()
         if self._preflight:
             self.brake = Brake(self.state_filter, self.response, self._preflight.impulse)
             self._preflight = None
@@ -355,9 +361,8 @@ class ArmController:
         yield from self._await_readings()
         state_filter.checked(driver.now())
         yield from self._wait(driver.confirmed, lambda: "the motors do not switch on", _SETTLE_TIME)
-        if (
-            state_filter.needs_preflight or not state_filter.zero.is_known
-        ):  # both begin with no torque
+        # Both begin with no torque.
+        if state_filter.needs_preflight or not state_filter.zero.is_known:
             yield from self._wait(
                 lambda: state_filter.checked(driver.now()) and self.brake.has_set_down,
                 lambda: "the arm is still being let down",
@@ -406,9 +411,9 @@ class ArmController:
         return preflight_result
 
     def _wait(
-        self, done: Callable[[], object], cause: Callable[[], str], patience: float = _START_TIME
+        self, done: Callable[[], object], cause: Callable[[], str], timeout: float = _START_TIME
     ) -> Iterator[None]:
-        deadline = self.driver.now() + patience
+        deadline = self.driver.now() + timeout
         while not done():
             if self.driver.now() > deadline:
                 raise Fault(cause())

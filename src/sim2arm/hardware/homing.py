@@ -18,8 +18,8 @@ from sim2arm.hardware.driver import Driver
 from sim2arm.hardware.preflight.wiring_faults import off_rest_pose
 from sim2arm.hardware.safety.limits import Fault, SafetyLimits
 
-_NEAR = 0.1  # rad from the rest pose; a rotor's turn is 0.6 rad or more
-_UNMOVED = 0.015  # rad between two readings that show the same pose
+_REST_POSE_TOLERANCE = 0.1  # rad, where a rotor's turn is 0.6 rad or more at the joint
+_SAME_POSE_TOLERANCE = 0.015  # rad between two readings that show the same pose
 POWER_UP = 0.25  # s: no motor restarts in a shorter silence
 _LONGEST_STALL = 0.5  # s: a longer one could hide a whole power cycle
 _MEMORY = 3600.0  # s for which the last run's zero is believed
@@ -68,7 +68,7 @@ class Zero:
         """
         if not self._can_move:
             return False
-        unmoved = (abs(reading - self._reading) <= _UNMOVED) | (self._step == 0)
+        unmoved = (abs(reading - self._reading) <= _SAME_POSE_TOLERANCE) | (self._step == 0)
         was_silent = now - self._read_at > POWER_UP
         is_lost = self.is_known and ((was_silent and not unmoved.all()) or not is_explained)
         if is_lost:
@@ -77,7 +77,7 @@ class Zero:
         self._read_at = now
         return is_lost
 
-    def excuse(self, stall: float) -> None:
+    def discount_stall(self, stall: float) -> None:
         """This process has not asked for `stall` s, which is no silence of the motors."""
         self._read_at += min(stall, _LONGEST_STALL)
 
@@ -98,7 +98,7 @@ class Zero:
         moves = self._step > 0
         error = self._limits.rest_pose - (settings.sign * homed_at + settings.offset)
         shift = self._step * np.rint(error / np.where(moves, self._step, 1.0))
-        if (abs(error - shift)[moves] > _NEAR).any():
+        if (abs(error - shift)[moves] > _REST_POSE_TOLERANCE).any():
             raise off_rest_pose(self._limits, (error - shift) * moves)
         self.shift = shift
         self.homed_at = homed_at

@@ -18,8 +18,8 @@ from sim2arm.replacing import Replacement
 
 RECORDED_FILES = (RECORDING, "events.csv")
 _COLUMNS = ("time", "pos1", "pos2", "vel1", "vel2", "tau1", "tau2", "request1", "request2", "mode")
-_FLUSH = 0.05  # s: the most that a killed process loses
-_FLUSHES_A_SYNC = 20  # and a power cut loses about a second
+_FLUSH_INTERVAL = 0.05  # s: the most that a killed process loses
+_FLUSHES_PER_SYNC = 20  # so a power cut loses about a second
 _PAST_PREFLIGHT = {"armed", "running", "shadow"}  # modes, as events.csv has them
 
 
@@ -92,7 +92,8 @@ class Recorder:
                 self._replacement.finish()
         except OSError as error:
             self.error = f"the run can no longer be recorded: {error.strerror}"
-            self._rows = self._events = deque(maxlen=0)
+            self._rows = deque(maxlen=0)
+            self._events = deque(maxlen=0)
         finally:
             if self._replacement:
                 self._replacement.abandon()
@@ -100,7 +101,7 @@ class Recorder:
     def _flush_until_closed(self) -> None:
         uncommitted = self._replacement
         for flushes in count(1):
-            closing = self._closing.wait(_FLUSH)
+            closing = self._closing.wait(_FLUSH_INTERVAL)
             if uncommitted and self._open:  # the arm has answered
                 uncommitted.commit()
                 uncommitted = None
@@ -108,7 +109,7 @@ class Recorder:
                 writer = csv.writer(file, lineterminator="\n")
                 writer.writerows([rows.popleft() for _ in range(len(rows))])
                 file.flush()
-                if closing or flushes % _FLUSHES_A_SYNC == 0:
+                if closing or flushes % _FLUSHES_PER_SYNC == 0:
                     os.fsync(file.fileno())
             if closing:
                 return

@@ -14,27 +14,27 @@ from sim2arm.identification.online import OnlineModel
 
 DEFAULT_DURATION = 60.0  # s
 MAX_DURATION = 4 * 3600.0
-_STOP_ROOM = 0.2  # of a joint's range, kept clear at each end: tracking is loose
+_LIMIT_MARGIN = 0.2  # of a joint's range, kept clear at each end: tracking is loose
 _MAX_SWING = 1.3  # rad to either side
 _SPEED_SHARE = 0.4  # of the speed limit
 _TORQUE_SHARE = 0.4  # of task.torque_scale
 _MAX_SPEED = 3.0  # rad/s
 _MAX_TIP_SPEED = 1.5  # m/s
 _MAX_ACCELERATION = 20.0  # rad/s^2
-_TONES = 7  # a joint
-_SLOWEST = 0.07  # Hz
-_FASTEST = 5.0  # Hz
-_FADE = 2.0  # s
+_SINES = 7  # in each joint's multisine
+_LOWEST_FREQUENCY = 0.07  # Hz
+_HIGHEST_FREQUENCY = 5.0  # Hz
+_FADE_TIME = 2.0  # s, at least, in which the multisine fades in and out
 _LOOP_GAIN = 0.65  # the loop's bandwidth times its delay: stable on an arm half as heavy
-_MIN_LATENESS = 0.01  # s
-_REMEMBERED = 512  # torques
-_USUAL_BANDWIDTH = 10.0  # 1/s: a looser loop does not make the torques any more exact
+_MIN_LATENCY = 0.01  # s: the least that the loop is tuned for
+_MAX_HISTORY = 512  # torques kept, to find the one that acted a latency ago
+_USUAL_BANDWIDTH = 10.0  # 1/s: a lower bandwidth does not make the torques any more exact
 
 
 class Excitation:
     """Call it once a control period. It swings both joints through `task.start`, and comes back.
 
-    The joints follow sums of sines under a loose loop that learns how far the URDF's weights are
+    The joints follow multisines under a low-gain loop that learns how far the URDF's masses are
     off. `region` (2, 2) is each joint's lowest and highest angle, in place of `task.start`.
     `duration` (s) includes the ways there and back; afterwards it holds the first pose.
     """
@@ -46,9 +46,10 @@ class Excitation:
         seed: int = 0,
         region: ArrayLike | None = None,
     ) -> None:
-        if not 2 * _FADE <= duration <= MAX_DURATION:
+        shortest = 2 * _FADE_TIME
+        if not shortest <= duration <= MAX_DURATION:
             raise InputError(
-                f"the duration must be from {2 * _FADE:g} to {MAX_DURATION:g} s, not {duration:g}"
+                f"the duration must be from {shortest:g} to {MAX_DURATION:g} s, not {duration:g}"
             )
         task = experiment.setup
         arm = experiment.nominal_arm
@@ -69,27 +70,28 @@ class Excitation:
         # Each joint's acceleration takes a share of the torque of the motor that it loads most.
         loads = abs(np.array([[m11, m12], [m12, m22]])) / task.torque_scale[:, None]
         self._acceleration = np.minimum(_TORQUE_SHARE / loads.max(axis=0), _MAX_ACCELERATION)
-        self._choose_tones(np.random.default_rng(seed), swing)
+        self._choose_multisine(np.random.default_rng(seed), swing)
         weight = np.hypot(self._body.gravity_x, self._body.gravity_y) / arm.nominal["length"][1]
         weight *= self._hangs(self._middle).max()
-        self._swing_rate = math.sqrt(2 * weight)  # rad/s, about the faster of a double pendulum's
+        # In rad/s: about the higher of a double pendulum's two.
+        self._natural_frequency = math.sqrt(2 * weight)
         self._inertia = np.array([m11, m22])
-        self._lateness = _MIN_LATENESS
+        self._latency = _MIN_LATENCY
         self.allow_for(loop_delay(experiment.training_domain.high))
-        self._weights = np.ones(2)
+        self._inertia_ratios = np.ones(2)
         self.reset()
 
     def allow_for(self, delay: float) -> None:
-        """Loosen the loop, if it must be, to stay stable with this `delay` in s."""
-        self._lateness = max(self._lateness, self.period + delay)
-        # A hanging link swings by itself, and a loop that is late for that must barely touch it.
+        """Lower the loop's bandwidth, if need be, to stay stable with this `delay` in s."""
+        self._latency = max(self._latency, self.period + delay)
+        # A hanging link swings by itself, and a loop with much phase lag there needs a low gain.
         self._bandwidth = (
-            _LOOP_GAIN / self._lateness / (1 + (self._lateness * self._swing_rate) ** 2)
+            _LOOP_GAIN / self._latency / (1 + (self._latency * self._natural_frequency) ** 2)
         )
 
-    def weigh(self, weights: np.ndarray) -> None:
-        """Start anew, from links that are `weights` (2,) times as heavy as the URDF's."""
-        self._weights = weights
+    def scale_inertias(self, inertia_ratios: np.ndarray) -> None:
+        """Start anew, from links that are `inertia_ratios` (2,) times as heavy as the URDF's."""
+        self._inertia_ratios = inertia_ratios
         self.reset()
 
     def reset(self) -> None:
@@ -97,10 +99,12 @@ class Excitation:
         self._began: float | None = None
         self.elapsed = 0.0  # s
         usual_torque = 0.3 * self._inertia * max(self._bandwidth, _USUAL_BANDWIDTH) ** 2
-        self._model = OnlineModel(self._body, usual_torque, self._bandwidth / 2, self._weights)
+        self._model = OnlineModel(
+            self._body, usual_torque, self._bandwidth / 2, self._inertia_ratios
+        )
         self.velocity_error = np.zeros(2)  # rad/s, at the last call
         self._last_velocity = np.zeros(2)
-        self._sent: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
+        self._sent: deque[np.ndarray] = deque(maxlen=_MAX_HISTORY)
 
     @property
     def gain(self) -> np.ndarray:
@@ -126,18 +130,18 @@ class Excitation:
         wanted, speed, acceleration = self.reference(self.elapsed)
         if step > 0:
             last = self._last_velocity
-            acted = self._sent[-min(round(self._lateness / self.period), len(self._sent))]
+            acted = self._sent[-min(round(self._latency / self.period), len(self._sent))]
             self._model.learn(q, (v + last) / 2, (v - last) / step, acted, step)
         rate = self._bandwidth
         # The reading is late, so it is compared with where the path was then.
-        was, was_speed, _ = self.reference(self.elapsed - self._lateness)
-        self.velocity_error = was_speed - v
-        correction = rate * (self.velocity_error + 0.3 * rate * (was - q))
+        past_position, past_velocity, _ = self.reference(self.elapsed - self._latency)
+        self.velocity_error = past_velocity - v
+        correction = rate * (self.velocity_error + 0.3 * rate * (past_position - q))
         m11, m12, m22 = mass_matrix(self._body, np.sin(q[1]), np.cos(q[1]))
         # Weight held up for where the arm was, and not for where it will be, makes it swing.
-        pose = self._supported(wanted, q + self._lateness * v)
+        pose = self._supported(wanted, q + self._latency * v)
         torque = self._model.torque(pose, speed, acceleration)
-        torque += min(*self._weights, 1.0) * np.array([[m11, m12], [m12, m22]]) @ correction
+        torque += min(*self._inertia_ratios, 1.0) * np.array([[m11, m12], [m12, m22]]) @ correction
         torque = np.clip(torque, -self._arm.torque_limit, self._arm.torque_limit)
         self._last_velocity = v.copy()
         self._sent.append(torque.copy())
@@ -151,14 +155,14 @@ class Excitation:
         swings = self._amplitude * np.sin(self._frequency * times[..., None] + self._phase)
         before, now, after = (
             self._home
-            + self._way * _ease(from_end / self._travel)
-            + swings.sum(axis=-1) * _ease((from_end - self._travel) / self._fade)
+            + self._to_middle * _smoothstep(from_end / self._approach_time)
+            + swings.sum(axis=-1) * _smoothstep((from_end - self._approach_time) / self._fade)
         )
         return now, (after - before) / (2 * shift), (after - 2 * now + before) / shift**2
 
     def approach(self, count: int) -> np.ndarray:
         """`count` poses (count, 2) on the way from the first call's pose to the motion's middle."""
-        return self._home + np.linspace(0, 1, count)[:, None] * self._way
+        return self._home + np.linspace(0, 1, count)[:, None] * self._to_middle
 
     def _supported(self, wanted: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """The pose (2,) whose weight to hold up: the path's, for a link that hangs.
@@ -173,42 +177,44 @@ class Excitation:
         from_plumb = self._to_links @ (pose - hanging_pose(self._body, pose))
         return np.clip(3 * np.cos(from_plumb), 0.0, 1.0)
 
-    def _choose_tones(self, random: np.random.Generator, swing: np.ndarray) -> None:
-        """Slow tones are bounded by the room, middling ones by speed, and fast ones by torque."""
-        fastest = min(_FASTEST, 0.1 / self.period)
-        tones = 2 * math.pi * np.geomspace(_SLOWEST, fastest, 2 * _TONES).reshape(-1, 2).T
-        self._frequency = tones * random.uniform(0.95, 1.05, tones.shape)
-        self._phase = random.uniform(0, 2 * math.pi, tones.shape)
+    def _choose_multisine(self, random: np.random.Generator, swing: np.ndarray) -> None:
+        """Low frequencies are bounded by the range, middle ones by speed, high ones by torque."""
+        fastest = min(_HIGHEST_FREQUENCY, 0.1 / self.period)
+        frequencies = (
+            2 * math.pi * np.geomspace(_LOWEST_FREQUENCY, fastest, 2 * _SINES).reshape(-1, 2).T
+        )
+        self._frequency = frequencies * random.uniform(0.95, 1.05, frequencies.shape)
+        self._phase = random.uniform(0, 2 * math.pi, frequencies.shape)
         bounds = np.array([swing, self._speed, self._acceleration])[..., None]
         costs = self._frequency ** np.arange(3)[:, None, None] / bounds
         amplitude = 1 / costs.max(axis=0)
-        # The tones seldom peak together; the room allows for it, and the other bounds nearly do.
+        # The sines seldom peak together; the range allows for it, and the other bounds nearly do.
         peaks = (amplitude * costs).sum(axis=-1) * np.array([1.0, 0.8, 0.8])[:, None]
         self._amplitude = amplitude / peaks.max(axis=0)[:, None]
-        self._fade = max(_FADE, float((swing / self._speed).max()))
+        self._fade = max(_FADE_TIME, float((swing / self._speed).max()))
 
     def _plan(self, position: np.ndarray) -> None:
         """Time the way to the region's middle; a joint that turns freely takes the short one."""
         self._home = np.clip(position, self._arm.lower, self._arm.upper)
-        way = self._middle - self._home
+        to_middle = self._middle - self._home
         free = np.isinf(self._arm.upper)
-        self._way = np.where(free, (way + math.pi) % (2 * math.pi) - math.pi, way)
-        distance = abs(self._way)
+        self._to_middle = np.where(free, (to_middle + math.pi) % (2 * math.pi) - math.pi, to_middle)
+        distance = abs(self._to_middle)
         times = np.maximum(3 * distance / self._speed, np.sqrt(12 * distance / self._acceleration))
-        self._travel = max(float(times.max()), 1.0)
-        self.duration = max(self.duration, 2 * (self._travel + self._fade))
+        self._approach_time = max(float(times.max()), 1.0)
+        self.duration = max(self.duration, 2 * (self._approach_time + self._fade))
 
 
 def swept(experiment: Experiment, region: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The middle (2,) of the motion in `region` or `task.start`, and its swing to either side."""
     arm = experiment.nominal_arm
-    room = _STOP_ROOM * np.minimum(arm.upper - arm.lower, math.pi)
+    room = _LIMIT_MARGIN * np.minimum(arm.upper - arm.lower, math.pi)
     wanted = np.transpose(experiment.task.start if region is None else np.asarray(region, float))
     low, high = np.clip(wanted, arm.lower + room, arm.upper - room)
     return (low + high) / 2, np.minimum((high - low) / 2, _MAX_SWING)
 
 
-def _ease(share: np.ndarray) -> np.ndarray:
+def _smoothstep(share: np.ndarray) -> np.ndarray:
     """From 0 to 1 with no jump in speed or acceleration."""
     x = np.clip(share, 0.0, 1.0)
     return x**3 * (10 + x * (6 * x - 15))

@@ -9,22 +9,22 @@ from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.writing import rounded
 from sim2arm.identification.fit.fitting import Fit
-from sim2arm.identification.fit.prediction import Model
+from sim2arm.identification.fit.prediction import POSITIONS, VELOCITIES, Model
 from sim2arm.identification.fit.uncertainty import Quantity, unexplained_change
 from sim2arm.identification.fit.zeros import zero_spread
 from sim2arm.identification.logs.log import Log
 from sim2arm.initialization.shift import uniform
 
-_DEVIATIONS = 3.0
+_DEVIATIONS = 3.0  # standard errors in a range's half-width
 _UNEXPLAINED = 0.5  # of the change that alone would cause the remaining error: several share it
 # The least half-widths: no log shows how the arm changes as it warms up and wears.
 _MASS_FLOOR = 0.04
 _GAIN_FLOOR = 0.02
 _FRICTION_FLOOR = 0.1
 _DELAY_FLOOR = (0.1, 0.35)  # periods below and above: a policy's node adds its own latency
-_MAX_MASS_CHANGE = 0.6
+_MAX_MASS_CHANGE = 0.6  # of the fitted mass: the largest half-width
 _SPRING_FLOORS = {"compliance": 0.25, "compliance_damping": 0.8}  # of their logarithms
-_MAX_SPRING_CHANGE = 1.0  # the same
+_MAX_SPRING_CHANGE = 1.0  # of their logarithms: the largest half-width
 # The mass's range covers the first two. A spring belongs with the rotor that it was fitted with.
 SUPERSEDED = ("inertia", "center_of_mass", *_SPRING_FLOORS)
 
@@ -48,10 +48,10 @@ def fitted_ranges(
     gain = math.hypot(_GAIN_FLOOR, _DEVIATIONS * found["motor_gain", 1].deviation)
     rotor = mass.copy()
     for joint in fit.solver.unknowns.springs:  # it sets the resonance
-        doubt = (
+        uncertainty = (
             _DEVIATIONS * found["rotor_inertia", joint].deviation / values["rotor_inertia"][joint]
         )
-        rotor[joint] = min(math.hypot(mass[joint], doubt), _MAX_MASS_CHANGE)
+        rotor[joint] = min(math.hypot(mass[joint], uncertainty), _MAX_MASS_CHANGE)
     ranges = {
         "mass": uniform(1 - mass, 1 + mass, factor=True),
         "motor_gain": uniform(values["motor_gain"] * (1 - gain), values["motor_gain"] * (1 + gain)),
@@ -78,9 +78,9 @@ def fitted_ranges(
         least = values["sensor_delay"] + margin("sensor_delay", None)
         least += _DELAY_FLOOR[1] * experiment.setup.period
         ranges["delay"] = uniform(0.0, max(least, experiment.training_domain.high["delay"]))
-    ranges["position_noise"] = uniform(*[rounded(fit.noise[:2], 2)] * 2)
+    ranges["position_noise"] = uniform(*[rounded(fit.noise[POSITIONS], 2)] * 2)
     if all(log.measured_velocity for log in logs):
-        ranges["velocity_noise"] = uniform(*[rounded(fit.noise[2:], 2)] * 2)
+        ranges["velocity_noise"] = uniform(*[rounded(fit.noise[VELOCITIES], 2)] * 2)
     kept = experiment.model_dump(mode="json")["randomization"]
     return {name: value for name, value in kept.items() if name not in superseded} | ranges
 
@@ -100,9 +100,9 @@ def _spring_ranges(fit: Fit, found: dict[tuple[str, int | None], Quantity]) -> d
     for name, floor in _SPRING_FLOORS.items() if springs else ():
         change = np.zeros(2)
         for joint in springs:
-            doubt = _DEVIATIONS * found[name, joint].deviation / found[name, joint].value
+            uncertainty = _DEVIATIONS * found[name, joint].deviation / found[name, joint].value
             unexplained = _UNEXPLAINED * unexplained_change(fit, name, joint)
-            change[joint] = min(math.hypot(floor, doubt, unexplained), _MAX_SPRING_CHANGE)
+            change[joint] = min(math.hypot(floor, uncertainty, unexplained), _MAX_SPRING_CHANGE)
         ends = fit.model.parameters[name] * np.exp([-change, change])
         ranges[name] = uniform(*np.minimum(ends, PARAMETERS[name].maximum))
     return ranges
@@ -124,13 +124,15 @@ def _zero_range(experiment: Experiment, fit: Fit) -> dict[str, Any]:
 
 
 def _mass_margin(fit: Fit, found: dict[tuple[str, int | None], Quantity], joint: int) -> float:
-    """The share by which a link's mass must vary to cover its inertia's and its weight's doubt."""
+    """The share by which a link's mass must vary to cover its inertia's and moment's error."""
     inertia = found["joint_inertia", joint]
-    doubts = [inertia.deviation / inertia.value]
+    uncertainties = [inertia.deviation / inertia.value]
     if moment := found.get(("first_moment", joint)):
         # A balanced link has no moment to be a share of.
         usual = inertia.value / fit.model.parameters["length"][joint]
-        doubts.append(moment.deviation / max(moment.value, 0.3 * usual))
+        uncertainties.append(moment.deviation / max(moment.value, 0.3 * usual))
     # The first link's own mass has little effect; the second's shows in both joints.
     unexplained = _UNEXPLAINED * unexplained_change(fit, "mass", 1)
-    return min(math.hypot(_MASS_FLOOR, _DEVIATIONS * max(doubts), unexplained), _MAX_MASS_CHANGE)
+    return min(
+        math.hypot(_MASS_FLOOR, _DEVIATIONS * max(uncertainties), unexplained), _MAX_MASS_CHANGE
+    )

@@ -7,7 +7,8 @@ import numpy as np
 from sim2arm.experiment import Experiment
 from sim2arm.identification.fit.fitting import Fit
 from sim2arm.identification.fit.flex.compliance import compliant_joints
-from sim2arm.identification.fit.prediction import Windows, bounded
+from sim2arm.identification.fit.kernels import TIME
+from sim2arm.identification.fit.prediction import POSITIONS, VELOCITIES, Windows, bounded
 from sim2arm.identification.fit.uncertainty import Quantity
 from sim2arm.identification.fit.zeros import zero_spread
 from sim2arm.identification.logs.log import Log
@@ -15,17 +16,19 @@ from sim2arm.identification.logs.log import Log
 Found = dict[tuple[str, int | None], Quantity]
 _MAX_UNEXPLAINED = 0.7  # of the motion; backlash can leave a half, and unrelated torque nearly all
 _MAX_MISPREDICTED = 0.6  # of the error of assuming that the joints keep their speeds
-_MAX_DOUBT = 0.15  # an inertia's standard error, as a share of it
-_SUSPECT_SCALE = 2.0
-_WRONG_SCALE = 4.0
-_SUSPECT_BALANCE = 1.4
-_WRONG_BALANCE = 2.0
-_HELD_WEIGHT = 0.35  # a counterweight fits well; a hidden torque does not
+_MAX_INERTIA_ERROR = 0.15  # an inertia's standard error, as a share of it
+_SUSPECT_SCALE = 2.0  # times the URDF's inertias, either way, beyond which a fit gets a warning
+_WRONG_SCALE = 4.0  # the same, beyond which it fails
+_SUSPECT_BALANCE = 1.4  # one motor's gain over the other's, beyond which a fit gets a warning
+_WRONG_BALANCE = 2.0  # the same, beyond which it fails
+# Under this share of the URDF's first moment, the arm has gravity compensation or a counterweight.
+_HELD_WEIGHT = 0.35
+# A counterweight leaves less than this share of the motion unexplained, and a hidden torque more.
 _HELD_UNEXPLAINED = 0.1
-_FLEX_MISFIT = 2.0  # times the encoders' noise
-_PLAY_MISFIT = 10.0  # the same
-_LEAST_PLAY = 0.003  # rad
-_MAX_TWIST = 0.08  # rad
+_FLEX_MISFIT = 2.0  # times the encoders' noise: a larger residual is more than the springs
+_BACKLASH_MISFIT = 10.0  # times the encoders' noise: a larger residual suggests backlash
+_LEAST_BACKLASH = 0.003  # rad of residual, below which backlash is not suggested
+_MAX_MASS_ANGLE = 0.08  # rad by which a centre of mass may lie off the URDF's line unremarked
 
 
 def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
@@ -55,10 +58,10 @@ def problems(fit: Fit, found: Found, logs: list[Log]) -> list[str]:
         reasons.append(_unbalanced(names, balance))
     for joint, name in enumerate(names):
         inertia = found["joint_inertia", joint]
-        if inertia.deviation > _MAX_DOUBT * inertia.value:
+        if inertia.deviation > _MAX_INERTIA_ERROR * inertia.value:
             reasons.append(
                 f"The logs fix the inertia at joint {name!r} only to "
-                f"{inertia.deviation / inertia.value:.0%}. Record longer or livelier motion."
+                f"{inertia.deviation / inertia.value:.0%}. Record longer or faster motion."
             )
     for log in logs:
         share = _mispredicted(fit, log)
@@ -77,17 +80,19 @@ def warnings(fit: Fit, found: Found, given: Experiment) -> list[str]:
     urdf = fit.solver.unknowns.arm
     springs = fit.solver.unknowns.springs
     misfit = np.sqrt(fit.solver.variance)
-    if springs and (misfit > _FLEX_MISFIT * fit.noise[:2]).any():
+    if springs and (misfit > _FLEX_MISFIT * fit.noise[POSITIONS]).any():
         notes.append(
             "The springs do not explain all of the motion. Any backlash counts as compliance here, "
-            "so a joint may be stiffer than fitted, and have play."
+            "so a joint may be stiffer than fitted, and have backlash."
         )
-    has_play = (misfit > np.maximum(_PLAY_MISFIT * fit.noise[:2], _LEAST_PLAY)).any()
-    if has_play and not springs and not given.training_domain.high["backlash"].any():
+    has_backlash = (
+        misfit > np.maximum(_BACKLASH_MISFIT * fit.noise[POSITIONS], _LEAST_BACKLASH)
+    ).any()
+    if has_backlash and not springs and not given.training_domain.high["backlash"].any():
         notes.append(
             f"The model misses the angles by {misfit.max():.2g} rad, far more than their noise, so "
             "its inertias may be off and their ranges are wide. Backlash does that: if a joint has "
-            "play, measure it by hand and give it as randomization.backlash."
+            "any, measure it by hand and give it as randomization.backlash."
         )
     assumed = given.training_domain.high["compliance"] > 0
     for joint in np.flatnonzero(assumed & (model.parameters["compliance"] == 0)).tolist():
@@ -107,8 +112,8 @@ def warnings(fit: Fit, found: Found, given: Experiment) -> list[str]:
             "The logs hold measured torque and not commands, so they cannot show the whole "
             "delay. Its range is not narrowed."
         )
-    twist = (model.arm.sideways_center - urdf.sideways_center) / model.parameters["length"]
-    if abs(twist).max() > _MAX_TWIST:
+    mass_angle = (model.arm.sideways_center - urdf.sideways_center) / model.parameters["length"]
+    if abs(mass_angle).max() > _MAX_MASS_ANGLE:
         notes.append(
             "A centre of mass comes out well to the side of where the URDF has it. A joint whose "
             "zero is off looks the same, and would miss its goals: check both zeros."
@@ -141,35 +146,37 @@ def flex_notes(fit: Fit) -> list[str]:
 
 
 def unexplained_motion(fit: Fit) -> float:
-    """The share of the windows' bending, away from a steady speed, that the fit gets wrong."""
+    """The RMS residual over the RMS motion, both less each window's linear trend."""
     solver = fit.solver
     times = solver.times - solver.times.mean(axis=1, keepdims=True)
 
-    def bent(angles: np.ndarray) -> np.ndarray:
+    def detrended_power(angles: np.ndarray) -> np.ndarray:
         angles = angles - angles.mean(axis=1, keepdims=True)
         slopes = (angles * times[..., None]).sum(axis=1) / (times**2).sum(axis=1)[:, None]
         squares = np.mean((angles - slopes[:, None] * times[..., None]) ** 2, axis=1)
         return np.mean(squares * solver.trust[:, None], axis=0)
 
-    beyond_noise = np.maximum(bent(solver.errors) - fit.noise[:2] ** 2, 0.0)
-    return float(np.sqrt(beyond_noise / bent(solver.logged)).max())
+    beyond_noise = np.maximum(detrended_power(solver.errors) - fit.noise[POSITIONS] ** 2, 0.0)
+    return float(np.sqrt(beyond_noise / detrended_power(solver.logged)).max())
 
 
 def _mispredicted(fit: Fit, log: Log) -> float:
-    """The median window's error over that of coasting, among the windows with most going on."""
+    """The median window's error over that of coasting, among the windows that accelerate most."""
     windows = Windows.of([log]).cut(fit.horizon)
     rows = windows.sample_rows(10)
     starts = windows.starts
-    logged = windows.state[rows, :2]
-    times = windows.drive[rows, 0]
-    coasting = starts[:, None, :2] + starts[:, None, 2:] * (times - times[:, :1])[..., None]
+    logged = windows.state[rows, POSITIONS]
+    times = windows.drive[rows, TIME]
+    coasting = (
+        starts[:, None, POSITIONS] + starts[:, None, VELOCITIES] * (times - times[:, :1])[..., None]
+    )
     naive, error = (
         np.sqrt(np.mean(bounded(each - logged) ** 2, axis=(1, 2)))
         for each in (coasting, windows.predict(fit.model, starts, rows))
     )
-    noise = math.hypot(fit.noise[:2].max(), fit.noise[2:].max() * fit.horizon)
-    lively = naive > max(float(np.median(naive)), 4 * noise)
-    return float(np.median(error[lively] / naive[lively])) if lively.sum() >= 3 else 0.0
+    noise = math.hypot(fit.noise[POSITIONS].max(), fit.noise[VELOCITIES].max() * fit.horizon)
+    excited = naive > max(float(np.median(naive)), 4 * noise)
+    return float(np.median(error[excited] / naive[excited])) if excited.sum() >= 3 else 0.0
 
 
 def _balance(fit: Fit) -> float:

@@ -5,7 +5,7 @@ Each is the lab arm's, carried over by what makes two arms alike: inertia, weigh
 
 import math
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,15 +20,22 @@ from sim2arm.settings import validate
 
 FULL_SUBSTEPS = 5  # an experiment's default
 _RATES = (50, 100, 200, 250, 400, 500)  # Hz
-_MASS = 0.3  # to either side
-_GAIN = 0.15  # to either side
-_PAYLOAD = 0.1  # of the forearm's inertia
-_DELAY = 1.5  # periods
-# Weak motors leave no room for a wrong weight, so their ranges narrow. Each level is: the share
-# of those ranges, the share of the torque limit that a pose may take, and the least swing in rad.
-# The heaviest arm that preflight admits then holds its goal within the default continuous torque,
-# but for the last level, which needs motors with a higher rating.
-_LEVELS = ((1.0, 0.36, 0.6), (1 / 3, 0.52, 0.0), (1 / 3, 0.68, 0.0))
+_MASS_RANGE = 0.3  # of the URDF's value, to either side
+_GAIN_RANGE = 0.15  # of the motor's gain, to either side
+_PAYLOAD = 0.1  # of the forearm's inertia, that the heaviest payload adds
+_MAX_DELAY = 1.5  # control periods
+
+
+class _Level(NamedTuple):
+    range_share: float  # of the randomization ranges above
+    holding_share: float  # of the torque limit, that gravity may take in a pose of the task
+    least_swing: float  # rad
+
+
+# Weak motors leave no margin for a wrong weight, so their ranges narrow. The heaviest arm that
+# preflight admits then holds its goal within the default continuous torque, but for the last
+# level, which needs motors with a higher rating.
+_LEVELS = (_Level(1.0, 0.36, 0.6), _Level(1 / 3, 0.52, 0.0), _Level(1 / 3, 0.68, 0.0))
 # An arm that falls quickly cannot be caught if its weight is far off. From the rate in Hz that
 # its fall needs, its ranges have at most this share.
 _QUICK_FALLS = ((100.0, 0.5), (200.0, 1 / 3))
@@ -45,18 +52,20 @@ _PERIODS_TO_LIMIT = 1.3
 # And in the time in which damping stops a joint, and in which friction takes it 2 rad from rest.
 _PERIODS_TO_STOP = 0.5
 _PERIODS_TO_SLIP = 60
-_PHYSICS_RATE = 400  # Hz
-_LONG_EPISODE = 800  # steps
+_PHYSICS_RATE = 400  # Hz: the least at which the physics is stepped
+_LONG_EPISODE = 800  # steps, beyond which `evaluate` gets fewer episodes and analyses
 
 
 def starting_experiment(arm_section: dict[str, Any]) -> dict[str, Any]:
     """Every section of an experiment for the arm that `arm_section` describes."""
     arm = build_arm(validate(ArmSettings, arm_section, "the arm"))
     task = choose_task(arm)
-    doubt, _, region = _level(arm)
+    range_share, _, region = _level(arm)
     falling_rate = _falling_rate(arm, region)
-    doubt = min([doubt, *(share for rate, share in _QUICK_FALLS if falling_rate > rate)])
-    tree = {"arm": arm_section, "task": task, "randomization": _ranges(arm, task, doubt)}
+    range_share = min(
+        [range_share, *(share for rate, share in _QUICK_FALLS if falling_rate > rate)]
+    )
+    tree = {"arm": arm_section, "task": task, "randomization": _ranges(arm, task, range_share)}
     tree["test"] = shifted(validate(Experiment, tree, "the arm"))
     # Evaluating takes time in proportion to an episode's steps, and the analyses take the most.
     if task["steps"] > _LONG_EPISODE:
@@ -78,24 +87,26 @@ def with_substeps(tree: dict[str, Any]) -> dict[str, Any]:
 
 def choose_task(arm: Arm, rate: float | None = None) -> dict[str, Any]:
     """The `task` section, at `rate` in Hz or else at the lowest one that can hold this arm."""
-    doubt, share, region = _level(arm)
+    range_share, share, region = _level(arm)
     inertia = _mass_matrix(arm, math.pi / 2).diagonal()
     damping = arm.nominal["damping"]
-    response = _response(arm)
+    relative_acceleration = _relative_acceleration(arm)
     needed = max(
         _falling_rate(arm, region),
         _PERIODS_TO_STOP * (np.linalg.inv(_mass_matrix(arm, 0.0)).diagonal() * damping).max(),
         _PERIODS_TO_SLIP * math.sqrt((arm.nominal["friction"] / inertia).max()) / 2,
     )
     rate = rate or next((each for each in _RATES if each >= needed), _RATES[-1])
-    quick = np.minimum(
+    acceleration = np.minimum(
         _ACCELERATION * (rate / 50) ** 2,
-        _SPEED_STEP * rate / (response.max(axis=0) * inertia + 1e-12),
+        _SPEED_STEP * rate / (relative_acceleration.max(axis=0) * inertia + 1e-12),
     )
-    speed = np.minimum(arm.speed_limit / 2, np.sqrt(quick))
+    speed = np.minimum(arm.speed_limit / 2, np.sqrt(acceleration))
     drag = 1.5 * (damping * speed + 2 * arm.nominal["friction"])
-    weight_error = _WEIGHT_ERROR * doubt * region.heaviest
-    scale = np.minimum(inertia * quick + drag + weight_error, arm.torque_limit - region.heaviest)
+    weight_error = _WEIGHT_ERROR * range_share * region.heaviest
+    scale = np.minimum(
+        inertia * acceleration + drag + weight_error, arm.torque_limit - region.heaviest
+    )
     spare = np.maximum(scale - weight_error / 2, 0.2 * scale)
     travel = 2 * region.swing + 1.0
     move = 2 * np.sqrt(3 * travel * inertia / spare)
@@ -107,7 +118,7 @@ def choose_task(arm: Arm, rate: float | None = None) -> dict[str, Any]:
         **places(arm, region),
         "torque_scale": rounded(scale),
     }
-    if (response @ region.heaviest).max() > _SPEED_BOUND:
+    if (relative_acceleration @ region.heaviest).max() > _SPEED_BOUND:
         task["speed_share"] = _BOUND_SPEED_SHARE
     return task if region.whole else task | {"holding_share": share}
 
@@ -117,11 +128,11 @@ def _falling_rate(arm: Arm, region: Region) -> float:
     inertia = _mass_matrix(arm, math.pi / 2).diagonal()
     return max(
         _PERIODS_TO_FALL * math.sqrt((region.heaviest / inertia).max()),
-        _PERIODS_TO_LIMIT * (_response(arm) @ region.heaviest).max(),
+        _PERIODS_TO_LIMIT * (_relative_acceleration(arm) @ region.heaviest).max(),
     )
 
 
-def _response(arm: Arm) -> np.ndarray:
+def _relative_acceleration(arm: Arm) -> np.ndarray:
     """Each joint's (rows) speed limits gained a second, for 1 N m at each motor (columns).
 
     A straight arm whips its light forearm, so the first motor may well move the elbow most.
@@ -130,9 +141,9 @@ def _response(arm: Arm) -> np.ndarray:
 
 
 def _level(arm: Arm) -> tuple[float, float, Region]:
-    for doubt, share, least_swing in _LEVELS:
+    for range_share, share, least_swing in _LEVELS:
         if region := find_region(arm, share, least_swing):
-            return doubt, share, region
+            return range_share, share, region
     anywhere = find_region(arm, math.inf)
     raise InputError(
         f"the motors, at {rounded(arm.torque_limit)} N m, are too weak to move this arm with a "
@@ -148,7 +159,7 @@ def _mass_matrix(arm: Arm, bend: float) -> np.ndarray:
     return np.array([[m11, m12], [m12, m22]])
 
 
-def _ranges(arm: Arm, task: dict[str, Any], doubt: float) -> dict[str, Any]:
+def _ranges(arm: Arm, task: dict[str, Any], range_share: float) -> dict[str, Any]:
     nominal = arm.nominal
     rate = task["rate"]
     inertia = _mass_matrix(arm, math.pi / 2).diagonal()
@@ -159,19 +170,19 @@ def _ranges(arm: Arm, task: dict[str, Any], doubt: float) -> dict[str, Any]:
     payload = _PAYLOAD * min(inertia[1] / length[1] ** 2, 2 * inertia[0] / (length @ length))
     usual_torque = np.minimum(task["torque_scale"], inertia * _ACCELERATION * (rate / 50) ** 2)
     # Sensors as good as the lab's, or as a fast loop on weak motors needs to stay quiet.
-    nimble = (arm.torque_limit / _mass_matrix(arm, 0.0).diagonal()).min() / rate
-    noise = min(0.02, 0.005 * arm.speed_limit.min(), 0.12 * nimble)
+    speed_step = (arm.torque_limit / _mass_matrix(arm, 0.0).diagonal()).min() / rate
+    noise = min(0.02, 0.005 * arm.speed_limit.min(), 0.12 * speed_step)
     ranges = {
-        "mass": uniform(1 - doubt * _MASS, 1 + doubt * _MASS, factor=True),
+        "mass": uniform(1 - range_share * _MASS_RANGE, 1 + range_share * _MASS_RANGE, factor=True),
         "damping": uniform(damping / 2, np.where(damping, 1.5 * damping, rate / 100 * inertia[1])),
         "friction": uniform(friction / 2, 1.5 * friction + 0.02 * usual_torque),
-        "payload": uniform(0.0, doubt * payload),
-        "motor_gain": uniform(1 - doubt * _GAIN, 1 + doubt * _GAIN),
-        "delay": uniform(0.0, _DELAY / rate),
+        "payload": uniform(0.0, range_share * payload),
+        "motor_gain": uniform(1 - range_share * _GAIN_RANGE, 1 + range_share * _GAIN_RANGE),
+        "delay": uniform(0.0, _MAX_DELAY / rate),
         "position_noise": rounded(2.5 * noise / rate, 2),
         "velocity_noise": rounded(noise, 2),
     }
     for name in ("load_friction", "rotor_inertia"):
         if nominal[name].any():
-            ranges[name] = uniform(1 - _MASS, 1 + _MASS, factor=True)
+            ranges[name] = uniform(1 - _MASS_RANGE, 1 + _MASS_RANGE, factor=True)
     return ranges

@@ -11,17 +11,17 @@ import numpy as np
 from sim2arm.arm.dynamics import RigidBody, mass_matrix, rigid_body
 from sim2arm.arm.parameters import PARAMETER_DTYPE
 from sim2arm.control.ringing import Reversals
-from sim2arm.hardware.safety.brake import nearest_allowed
+from sim2arm.hardware.safety.brake import saturate_brake_torque
 from sim2arm.hardware.safety.forecast import (
     MAX_POSES,
     Braking,
     acting_share,
     braking,
+    braking_trajectory,
     room_to_stop,
     room_to_wall,
-    way_to_rest,
 )
-from sim2arm.hardware.safety.guard import SHAKING, heat_ahead, shaking_amplitude
+from sim2arm.hardware.safety.guard import SHAKING, heat_after_stop, shaking_amplitude
 from sim2arm.hardware.safety.heat import Heat
 from sim2arm.hardware.safety.limits import Response, SafetyLimits
 from sim2arm.hardware.safety.workspace import Walls, walls_of
@@ -37,7 +37,7 @@ _SCREEN_GAP = 0.2  # s
 _AT_REST = 0.01  # rad that a joint moves over a hold time, at most
 _BRAKING_DTYPE = np.dtype([(name, float) for name in Braking._fields])
 
-for _function in (nearest_allowed, way_to_rest, room_to_stop, room_to_wall):
+for _function in (saturate_brake_torque, braking_trajectory, room_to_stop, room_to_wall):
     share(_function)
 
 
@@ -167,7 +167,7 @@ def _forecast(
                     (1 - new) * readings[arm, before, 2] + new * readings[arm, step, 2],
                     (1 - new) * readings[arm, before, 3] + new * readings[arm, step, 3],
                 )
-                way = way_to_rest(body, brakes[arm], state, (acting1, acting2), 0.0, poses)
+                way = braking_trajectory(body, brakes[arm], state, (acting1, acting2), 0.0, poses)
                 for joint in range(2):
                     below = room_to_stop(way, joint, stops[0, joint], -1.0)
                     above = room_to_stop(way, joint, stops[1, joint], 1.0)
@@ -191,9 +191,9 @@ def _heat(
         load = load + min(limits.period / LOAD_TIME, 1.0) * (applied - load)
         levels[step] = heat.level
         loads[step] = load
-    weights = np.array([each.weights for each in responses])
+    weights = np.array([each.inertia_ratios for each in responses])
     heat.level = levels
-    peak = heat_ahead(limits, heat, torque, loads, position, weights).max(axis=0)
+    peak = heat_after_stop(limits, heat, torque, loads, position, weights).max(axis=0)
     hold = slice(-limits.experiment.loaded_task.hold_steps, None)
     at_rest = (np.ptp(position[hold], axis=0) < _AT_REST).all(axis=1, keepdims=True)
     lasting = Heat(limits).after(np.median(torque[hold], axis=0), np.inf)

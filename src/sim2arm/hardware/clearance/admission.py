@@ -10,9 +10,9 @@ from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.limits import inertia_at
 
 # Room for preflight's error, so that it does not refuse an arm at the end of a range.
-_INERTIA_ROOM = 1.1  # times, either way
-_DELAY_ROOM_ABOVE = 0.005  # s
-_DELAY_ROOM_BELOW = 0.01  # s: friction and damping hide some of a delay
+_INERTIA_TOLERANCE = 1.1  # times, either way
+_DELAY_TOLERANCE_ABOVE = 0.005  # s
+_DELAY_TOLERANCE_BELOW = 0.01  # s: friction and damping hide some of a delay
 _INERTIAL = ("mass", "inertia", "center_of_mass", "length", "payload", "rotor_inertia")
 
 
@@ -29,10 +29,10 @@ class AdmittedArms:
         domains = experiment.training_domain, experiment.test_domain
         low = unflatten(np.minimum(*(flatten(domain.low) for domain in domains))).reshape(())
         high = unflatten(np.maximum(*(flatten(domain.high) for domain in domains))).reshape(())
-        low["motor_gain"] /= _INERTIA_ROOM
-        high["motor_gain"] *= _INERTIA_ROOM
-        low["delay"] = max(float(low["delay"]) - _DELAY_ROOM_BELOW, 0.0)
-        high["delay"] = min(float(high["delay"]) + _DELAY_ROOM_ABOVE, MAX_DELAY)
+        low["motor_gain"] /= _INERTIA_TOLERANCE
+        high["motor_gain"] *= _INERTIA_TOLERANCE
+        low["delay"] = max(float(low["delay"]) - _DELAY_TOLERANCE_BELOW, 0.0)
+        high["delay"] = min(float(high["delay"]) + _DELAY_TOLERANCE_ABOVE, MAX_DELAY)
         self.low = low
         self.high = high
         self.delay = (loop_delay(low), loop_delay(high))

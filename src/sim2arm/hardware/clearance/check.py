@@ -18,13 +18,13 @@ from sim2arm.hardware.clearance.easing import (
     other_hardware,
     widened,
 )
-from sim2arm.hardware.preflight.result import ZERO_ROOM, PreflightResult
+from sim2arm.hardware.preflight.result import ZERO_TOLERANCE, PreflightResult
 from sim2arm.settings import validate
 from sim2arm.tasks.registry import DEFAULT_TASK
 
 MAX_REPORT_BYTES = 16_000_000  # twice a report of the most episodes that `evaluate` runs
 REPORT_VERSION = 2  # an older report has not looked for the worst arm or for the limits
-_RATE_ROOM = 0.9
+_LEAST_RATE_SHARE = 0.9  # of the control rate, that the state's rate must reach
 
 
 def read_clearance(policy: Policy, report: Path) -> Experiment:
@@ -135,7 +135,7 @@ def outside_ranges(preflight_result: PreflightResult, experiment: Experiment) ->
     arm = experiment.nominal_arm
     problems = []
     domains = experiment.training_domain, experiment.test_domain
-    if preflight_result.rate < _RATE_ROOM * experiment.task.rate:
+    if preflight_result.rate < _LEAST_RATE_SHARE * experiment.task.rate:
         problems.append(
             f"the state's rate is {preflight_result.rate:.0f} Hz, and the policy needs "
             f"{experiment.task.rate:g}"
@@ -153,7 +153,9 @@ def outside_ranges(preflight_result: PreflightResult, experiment: Experiment) ->
             "(`identify` fits compliance; set randomization.backlash yourself)"
         )
     offsets = [abs(end["encoder_offset"]) for each in domains for end in (each.low, each.high)]
-    for joint in np.flatnonzero(preflight_result.zero_error > np.max(offsets, axis=0) + ZERO_ROOM):
+    for joint in np.flatnonzero(
+        preflight_result.zero_error > np.max(offsets, axis=0) + ZERO_TOLERANCE
+    ):
         error = preflight_result.zero_error[joint]
         problems.append(f"{arm.joint_names[joint]} hangs at least {error:.2f} rad off its zero")
     return problems

@@ -218,7 +218,7 @@ def _spans(name: str, values: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def _is_calmer(name: str, values: np.ndarray, reference: np.ndarray) -> bool:
-    """Whether the livelier half of the arms has more damping or friction than the reference's."""
+    """Whether the arms' less damped half has more damping or friction than the reference's."""
     return name in _CALMING and bool((values > reference + _ROUNDING)[: _MEDIAN + 1].any())
 
 

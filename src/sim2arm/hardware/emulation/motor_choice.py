@@ -18,7 +18,11 @@ def with_emulated_motors(experiment: Experiment) -> Experiment:
     if experiment.hardware.driver != "cubemars" or not settings.missing_keys():
         return experiment
     efforts = experiment.nominal_arm.torque_limit * experiment.hardware.torque_scale
-    load = _LOAD_MARGIN * SafetyLimits(experiment).heaviest_load * experiment.hardware.torque_scale
+    load = (
+        _LOAD_MARGIN
+        * SafetyLimits(experiment).max_gravity_torque
+        * experiment.hardware.torque_scale
+    )
     least_rating = 0.0 if experiment.hardware.continuous_torque else load.max()
     weakest_first = sorted(MOTORS, key=lambda name: MOTORS[name].torque_range)
     for name in weakest_first:

@@ -14,7 +14,7 @@ from sim2arm.hardware.emulation.faults import FAULTS, strikes
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.sim.simulator import Simulator
 
-_GEARBOX = 0.02  # N m of friction at least. With none, a parked arm would creep off for minutes
+_LEAST_FRICTION = 0.02  # N m, as in any gear. With none, a parked arm would creep off for minutes
 _HALF_BENT = 0.6  # rad: the elbow's start, clear of the straight arm's singularity
 
 
@@ -29,10 +29,13 @@ class Plant:
         self.simulator = simulator
         self.time = 0.0
         self._steps = 0
-        settings = self._settings = experiment.hardware
+        settings = experiment.hardware
+        self._settings = settings
         domain = getattr(experiment, f"{settings.emulator.dynamics}_domain")
         self.parameters = domain.sample(np.random.default_rng(settings.emulator.seed), 1)
-        self.parameters["friction"] = np.maximum(self.parameters["friction"], geared * _GEARBOX)
+        self.parameters["friction"] = np.maximum(
+            self.parameters["friction"], geared * _LEAST_FRICTION
+        )
         self.faults: set[str] = set()
         self.on_command: Callable[[np.ndarray], None] = lambda acting: None
         self._queue: deque[tuple[float, np.ndarray]] = deque()
@@ -84,9 +87,11 @@ class Plant:
                 began, values = self._queue.popleft()
                 mean = mean + (values - self._acting) * min((self.time - began) / step, 1.0)
                 self._acting = values
-            torque = mean[0] - mean[1] * simulator.state[:, 2:] * ~simulator.compliant
+            effort, damping = mean
+            velocity = simulator.state[:, 2:]
+            torque = effort - damping * velocity * ~simulator.compliant
             # A rotor on a spring is too light to be damped from outside the physics step.
-            simulator.transmissions["motor_damping"] = mean[1] * self.parameters["motor_gain"]
+            simulator.transmissions["motor_damping"] = damping * self.parameters["motor_gain"]
             if "gravity_compensation" in self.faults:
                 weight = holding_torque(self._body, simulator.state[0, :2])
                 torque += weight / self.parameters["motor_gain"]
@@ -132,7 +137,7 @@ def _resting_pose(limits: SafetyLimits) -> np.ndarray:
     pose = (low + high) / 2 + (0.0, min(_HALF_BENT, (high[1] - low[1]) / 4))
     if limits.hangs:  # not `hanging_pose`: with one joint on its stop, the other hangs elsewhere
         for _ in range(2000):  # downhill, in steps that no slope can overshoot
-            step = 0.2 * limits.weight(pose) / limits.heaviest_load
+            step = 0.2 * limits.gravity_torque(pose) / limits.max_gravity_torque
             pose = np.clip(pose - step, arm.lower, arm.upper)
     return pose
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from sim2arm.hardware.preflight.pulser import Samples
 
-MAX_DELAY = 0.25  # s
+MAX_DELAY = 0.25  # s: the longest loop delay that a fit tries
 STEP = 0.005  # s, of the grid that the readings are put on
-CONTACT = 0.006  # rad: less travel than this, or less room to a stop, is none
-SLIP = 0.03  # rad/s at which friction counts as sliding
+CONTACT_ANGLE = 0.006  # rad: less travel counts as none, and less distance to a stop as contact
+SLIP_SPEED = 0.03  # rad/s at which friction counts as sliding
 
 
-class Weighed(NamedTuple):
+class JointDynamics(NamedTuple):
     """One joint's equation of motion, in commanded torque."""
 
     inertia: np.ndarray  # (2,), kg m^2: its row of the mass matrix
@@ -57,12 +57,14 @@ class PulseFit(ABC):
         self.travel = np.ptp(self._smooth(self._position), axis=0)
 
     @abstractmethod
-    def weigh(self, joint: int) -> Weighed | None:
+    def joint_dynamics(self, joint: int) -> JointDynamics | None:
         """None if the joint did not move freely for long enough."""
 
-    def weighs_both(self) -> bool:
-        """Whether `weigh` finds an inertia for each joint."""
-        return all((each := self.weigh(joint)) and each.inertia[joint] > 0 for joint in (0, 1))
+    def fits_both_joints(self) -> bool:
+        """Whether `joint_dynamics` finds an inertia for each joint."""
+        return all(
+            (each := self.joint_dynamics(joint)) and each.inertia[joint] > 0 for joint in (0, 1)
+        )
 
     def velocity_scale(self, joint: int, backlash: bool = False) -> Scale:
         """The reported velocity over the rate at which the angle changes.
@@ -73,14 +75,14 @@ class PulseFit(ABC):
         reported = self._smooth(self._velocity[:, [joint]])
         others = [derivative(change)]  # a filter makes the velocity lag
         if backlash:
-            others = [derivative(reported), self._slope(self._flank(joint))]
+            others = [derivative(reported), self._slope(self._backlash_side(joint))]
         pair = self._smooth(np.hstack([change, reported]))
         columns = self._smooth(np.hstack(others))
         pair = pair - columns @ np.linalg.lstsq(columns, pair, rcond=None)[0]
         (angles, shared), (_, velocities) = pair.T @ pair + 1e-30
         return Scale(float(shared / angles), float(shared**2 / (angles * velocities)))
 
-    def _flank(self, joint: int) -> np.ndarray:
+    def _backlash_side(self, joint: int) -> np.ndarray:
         """The sign (n, 1) of the last torque that acted on `joint`: the side of its backlash."""
         impulse = self._impulse_at(self._time - self.delay)[:, joint]
         sign = np.sign(np.diff(impulse, prepend=impulse[0]).round(9))

@@ -7,16 +7,16 @@ import numpy as np
 
 from sim2arm.hardware.preflight.hover import Hover
 from sim2arm.hardware.preflight.runaway import PULSE_SPEED, check_runaway
-from sim2arm.hardware.safety.limits import Fault, within
+from sim2arm.hardware.safety.limits import Fault, saturate
 from sim2arm.hardware.state_filter import Noise, State, StateFilter
 
-STRAY = 0.5  # rad from where the arm should be, at which the test ends
+MAX_EXCURSION = 0.5  # rad from where the arm should be, at which the test ends
 PAUSE = 0.08  # s after a burst
-_RINGING = 0.15  # rad/s
-_RELEASE = 4.0  # times as fast as a torque was ramped up
-_LEAST_SAMPLES = 8
-_MEDIAN_ERROR = 0.6745  # standard deviations of Gaussian noise
-_NONE = np.zeros(2)
+_RINGING_SPEED = 0.15  # rad/s of amplitude, above which a loop counts as ringing
+_RELEASE_RATE = 4.0  # times the rate at which `press` ramped its torque up
+_LEAST_SAMPLES = 8  # readings, for a cubic trend and the noise about it
+_MAD_PER_STD = 0.6745  # the median absolute deviation of Gaussian noise, in standard deviations
+_ZEROS = np.zeros(2)
 
 
 class Samples(NamedTuple):
@@ -35,7 +35,7 @@ class Pulse(NamedTuple):
     impulse: np.ndarray
 
 
-_NO_PULSE = Pulse(0.0, _NONE, _NONE)
+_NO_PULSE = Pulse(0.0, _ZEROS, _ZEROS)
 
 
 class Pulser:
@@ -46,10 +46,10 @@ class Pulser:
         self._limits = state_filter.limits
         self._hover = hover
         self.home = home
-        self.cap = state_filter.limits.pulse_torque
+        self.torque_cap = state_filter.limits.pulse_torque
         self._pulse = _NO_PULSE
-        self.drift = _NONE  # rad/s, left from the last burst
-        self._states: list[tuple[float, ...]] = []
+        self.drift = _ZEROS  # rad/s, left from the last burst
+        self._states: list[tuple[float, ...]] = []  # each a row of Samples
         self._sent: list[tuple[float, ...]] = []
 
     @property
@@ -66,7 +66,8 @@ class Pulser:
     def samples(self, first: int = 0) -> Samples:
         """The readings from the `first` on."""
         rows = np.array(self._states[first:])
-        return Samples(rows[:, 0], rows[:, 1:3], rows[:, 3:])
+        position, velocity = np.hsplit(rows[:, 1:], 2)
+        return Samples(rows[:, 0], position, velocity)
 
     def sent(self) -> np.ndarray:
         """Rows (m, 3) of a time in s, and the torques in N m that were held from then on."""
@@ -95,7 +96,7 @@ class Pulser:
         # Clipped, and then by the median, so that one garbled reading loosens no threshold.
         signals = signals.clip(*np.sort(signals, axis=0)[[1, -2]])
         errors = signals - trend @ np.linalg.lstsq(trend, signals, rcond=None)[0]
-        return Noise(*np.split(np.median(abs(errors), axis=0) / _MEDIAN_ERROR, 2))
+        return Noise(*np.split(np.median(abs(errors), axis=0) / _MAD_PER_STD, 2))
 
     def start_afresh(self) -> None:
         """Forget the record, and stay near the present pose."""
@@ -105,16 +106,16 @@ class Pulser:
     def wait(self, duration: float, supported: bool = True) -> Iterator[np.ndarray]:
         """Apply no pulse for `duration` s, and at least for a tick."""
         end = self._state_filter.driver.now() + duration - self._limits.tick / 2
-        yield self._torque(_NONE, supported)
+        yield self._torque(_ZEROS, supported)
         while self._state_filter.driver.now() < end:
-            yield self._torque(_NONE, supported)
+            yield self._torque(_ZEROS, supported)
 
     def burst(self, torques: np.ndarray, width: float) -> Generator[np.ndarray, None, np.ndarray]:
         """Hold each of `torques` (n, 2) for `width` s, and return each joint's travel in rad."""
         driver = self._state_filter.driver
         tick = self._limits.tick
         first = self.mark()
-        for torque in within(torques, self.cap):
+        for torque in saturate(torques, self.torque_cap):
             end = driver.now() + (round(width / tick) - 0.5) * tick
             while (now := driver.now()) < end:
                 self._pulse = Pulse(now, torque, self.impulse)
@@ -138,9 +139,11 @@ class Pulser:
         while share < 1:
             share = min((driver.now() - began) / duration, 1.0)
             self.home = start + share * turn
-            rate = min(0.3 / (delay + feedback.lag + 0.02), 8.0)
+            bandwidth = min(0.3 / (delay + feedback.lag + 0.02), 8.0)
             error = self.home - feedback.position
-            torque = within(rate * inertia * (rate / 2 * error - feedback.velocity), self.cap)
+            torque = saturate(
+                bandwidth * inertia * (bandwidth / 2 * error - feedback.velocity), self.torque_cap
+            )
             check_runaway(self._state_filter, PULSE_SPEED)
             self._watch()
             yield self._torque(torque)
@@ -159,12 +162,12 @@ class Pulser:
             turn = self._state_filter.feedback.position - self.home
             has_moved = bool((abs(turn)[torque != 0] > travel).any())
         while share > 0:
-            share = max(share - _RELEASE * step, 0.0)
+            share = max(share - _RELEASE_RATE * step, 0.0)
             yield self._torque(share * torque)
         return has_moved
 
     def _watch(self) -> None:
-        if self._state_filter.watch_ringing(self._state_filter.feedback.velocity, _RINGING):
+        if self._state_filter.watch_ringing(self._state_filter.feedback.velocity, _RINGING_SPEED):
             raise Fault("preflight: the joints flex so much that the gentlest loop shakes them")
 
     def _torque(self, pulse: np.ndarray, supported: bool = True) -> np.ndarray:
@@ -172,10 +175,10 @@ class Pulser:
         state = self._state_filter.checked(now)
         self._note(state)
         self._hover.note_pulse(pulse, now)
-        support = self._hover.torque(state, now) if supported else _NONE
+        support = self._hover.torque(state, now) if supported else _ZEROS
         if self._hover.regulates and not pulse.any():
             self._watch()
-        total = within(support + pulse, self._limits.torque_limit)
+        total = saturate(support + pulse, self._limits.torque_limit)
         self._sent.append((now, *total))
         return total
 
@@ -183,9 +186,10 @@ class Pulser:
         if not self._states or state.time > self._states[-1][0]:
             self._states.append((state.time, *state.position, *state.velocity))
         strayed = abs(state.position - self.home)
-        if strayed.max() > STRAY:
+        if strayed.max() > MAX_EXCURSION:
             name = self._limits.names[strayed.argmax()]
             raise Fault(
-                f"preflight: {name} strayed by over {STRAY:g} rad. The joints may be swapped, "
+                f"preflight: {name} strayed by over {MAX_EXCURSION:g} rad. "
+                "The joints may be swapped, "
                 f"a sign flipped, or the torque's scale far too large"
             )

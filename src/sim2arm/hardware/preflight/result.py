@@ -10,16 +10,17 @@ from sim2arm.hardware.preflight.pulse_fit import MAX_DELAY, PulseFit
 from sim2arm.hardware.preflight.wiring_faults import against_torque, flipped_sign, swapped_joints
 from sim2arm.hardware.safety.limits import Fault, Response, SafetyLimits
 
-DELAY_ROOM = 0.01  # s by which a measured delay may be off: damping hides some of it
-ZERO_ROOM = 0.02  # rad by which a limp arm may hang off its zero unremarked
-_SCALE_ROOM = 1.2  # times, either way, that the velocity may differ from the change in angle
-_CORRELATED = 0.7  # R^2 of the velocity and the change in angle, below which they show no scale
+DELAY_TOLERANCE = 0.01  # s by which a measured delay may be off: damping hides some of it
+ZERO_TOLERANCE = 0.02  # rad by which a limp arm may hang off its zero without a remark
+_VELOCITY_SCALE_TOLERANCE = 1.2  # times, either way, the rate of change of the angle
+_LEAST_R_SQUARED = 0.7  # of the velocity against the change in angle: less shows no scale
 _WEAK_COUPLING = 0.25  # M12 over the lesser of M11 and M22, below which its sign cannot be measured
 _SAME = np.eye(2)
 _SWAP = np.eye(2)[::-1]
 _FLIP = np.diag([1.0, -1.0])
-_DAMPED = (0.0, 0.03)  # s: the fit cannot tell inertia from damping that acts within its window
-_OBVIOUS = 0.5  # a miswiring must fit the motion twice as closely as the right wiring
+# In s. The fit cannot tell inertia from damping that acts within its window.
+_DAMPING_TIMES = (0.0, 0.03)
+_MISWIRING_RESIDUAL = 0.5  # of the right wiring's residual, that a miswiring must get below
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class PreflightResult:
 
     def summary(self, names: tuple[str, str]) -> str:
         """The figures in a line."""
-        first, second = self.response.weights
+        first, second = self.response.inertia_ratios
         text = (
             f"state at {self.rate:.0f} Hz, delay {1000 * self.delay:.0f} ms, effective inertia "
             f"{self.inertia[0]:.3g} and {self.inertia[1]:.3g} kg m^2 ({first:.2f} and {second:.2f} "
@@ -51,7 +52,7 @@ class PreflightResult:
         )
         for joint in np.flatnonzero(self.flexes):
             text += f"; {names[joint]} flexes or has backlash"
-        for joint in np.flatnonzero(self.zero_error > ZERO_ROOM):
+        for joint in np.flatnonzero(self.zero_error > ZERO_TOLERANCE):
             error = self.zero_error[joint]
             text += f"; {names[joint]} hangs at least {error:.2f} rad off its zero"
         return text
@@ -79,9 +80,9 @@ def check_wiring(limits: SafetyLimits, fit: PulseFit) -> None:
     (m11, m12), (_, m22) = limits.inertia(fit.pose)
     coupled = abs(m12) > _WEAK_COUPLING * np.sqrt(m11 * m22)  # else `measure` finds a flip
     distances = []
-    for (reading, cause), (command, other), lag in product(readings, commands, _DAMPED):
+    for (reading, cause), (command, other), lag in product(readings, commands, _DAMPING_TIMES):
         expected = reading @ limits.mobility(reading.T @ fit.pose, lag) @ reading.T @ command
-        handicap = 1 / _OBVIOUS ** (bool(cause) + bool(other))
+        handicap = 1 / _MISWIRING_RESIDUAL ** (bool(cause) + bool(other))
         named = other or (cause if coupled or cause is not flipped else None)
         distances.append((handicap * _distance(expected, fit.mobility), named))
     if fault := min(distances, key=lambda pair: (pair[0], bool(pair[1])))[1]:
@@ -93,23 +94,23 @@ def measure(limits: SafetyLimits, fit: PulseFit, rate: float) -> PreflightResult
     names = limits.names
     nominal = limits.inertia(fit.pose)
     coupled = _coupling(limits, fit.pose) > _WEAK_COUPLING
-    if not coupled and (way := way_to_coupling(limits, fit.pose)):
+    if not coupled and (turn := turn_to_coupling(limits, fit.pose)):
         raise Fault(
             f"preflight: the signs cannot be checked with {names[1]} at {fit.pose[1]:.2f} rad, "
-            f"where the links do not push each other. Move it to {fit.pose[1] + way:.1f} rad"
+            f"where the links do not push each other. Move it to {fit.pose[1] + turn:.1f} rad"
         )
     joints = []
     for joint, name in enumerate(names):
-        weighed = fit.weigh(joint)
-        if weighed is None or weighed.inertia[joint] <= 0:
+        dynamics = fit.joint_dynamics(joint)
+        if dynamics is None or dynamics.inertia[joint] <= 0:
             raise Fault(f"preflight: {name} barely moves. Place it clear of its stops and supports")
         _check_velocity(limits, fit, joint)
-        joints.append(weighed)
+        joints.append(dynamics)
     measured = np.array([each.inertia for each in joints])
     # Damping can make the two joints answer the first pulses alike.
     balance = measured[0, 0] / measured[1, 1]
     swapped = limits.inertia(fit.pose[::-1])
-    if _apart(balance, swapped[1, 1] / swapped[0, 0]) < _OBVIOUS * _apart(
+    if _log_distance(balance, swapped[1, 1] / swapped[0, 0]) < _MISWIRING_RESIDUAL * _log_distance(
         balance, nominal[0, 0] / nominal[1, 1]
     ):
         raise swapped_joints(limits)
@@ -144,11 +145,11 @@ def too_flexible(limits: SafetyLimits, fit: PulseFit) -> Fault:
     return Fault(
         f"preflight: {name} flexes or has backlash, or something holds its link. The pulses cannot "
         "tell which, nor check the wiring and the inertia. Move the arm clear, and feel the joint "
-        "for play"
+        "for backlash"
     )
 
 
-def way_to_coupling(limits: SafetyLimits, pose: np.ndarray) -> float:
+def turn_to_coupling(limits: SafetyLimits, pose: np.ndarray) -> float:
     """The turn of the second joint (rad) to where a flipped sign shows; 0 if none is needed, or
     if none would help."""
     arm = limits.arm
@@ -165,16 +166,16 @@ def way_to_coupling(limits: SafetyLimits, pose: np.ndarray) -> float:
 def _check_velocity(limits: SafetyLimits, fit: PulseFit, joint: int) -> None:
     """Backlash and a coarse encoder add to the change in angle, which is no wrong scale."""
     name = limits.names[joint]
-    if 1 / _SCALE_ROOM < fit.velocity_scale(joint).slope < _SCALE_ROOM:
+    if 1 / _VELOCITY_SCALE_TOLERANCE < fit.velocity_scale(joint).slope < _VELOCITY_SCALE_TOLERANCE:
         return
     slope, r_squared = fit.velocity_scale(joint, backlash=True)
-    if r_squared < _CORRELATED:
+    if r_squared < _LEAST_R_SQUARED:
         raise Fault(
             f"preflight: the velocity of {name} does not follow its angle. The pulses cannot tell "
             "why: the joint flexes or has backlash, its encoder is coarse, or its velocity is not "
             "measured"
         )
-    if slope >= _SCALE_ROOM or slope / r_squared <= 1 / _SCALE_ROOM:
+    if slope >= _VELOCITY_SCALE_TOLERANCE or slope / r_squared <= 1 / _VELOCITY_SCALE_TOLERANCE:
         raise Fault(
             f"preflight: the velocity scale of {name} is wrong: it reports {slope:.2f} times the "
             "change in its angle. Check the driver's units, or the motors' model and firmware"
@@ -186,7 +187,7 @@ def _coupling(limits: SafetyLimits, pose: np.ndarray) -> float:
     return float(abs(m12) / min(m11, m22))
 
 
-def _apart(ratio: float, other: float) -> float:
+def _log_distance(ratio: float, other: float) -> float:
     return abs(math.log(ratio / other))
 
 

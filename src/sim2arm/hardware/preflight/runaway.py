@@ -12,8 +12,8 @@ LIFT_SPEED = 1.5  # rad/s. A sound arm is lifted at up to 1
 PULSE_SPEED = 3.0  # rad/s. A sound arm is pulsed to 2, or to 2.5 if it is sticky
 # With a flipped sign, one joint's pulse knocks the other this fast (rad/s), for this long (s).
 # That is no fault of the loop, and the pulses must go on to name the sign.
-KNOCKED_SPEED = 5.5
-KNOCK_TIME = 0.15
+COUPLED_SPEED = 5.5
+COUPLED_TIME = 0.15
 
 
 class Runaway(Fault):

@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2arm.hardware.safety.limits import Fault, SafetyLimits
 
-PAST_STOP = 0.05  # rad by which an arm that rests on its stop may read past it
+LIMIT_TOLERANCE = 0.05  # rad by which an arm that rests on its stop may read past it
 
 
 class Miswired(Fault):
@@ -19,8 +19,8 @@ class Miswired(Fault):
 
 def flipped_sign(limits: SafetyLimits) -> Miswired:
     """Either flip gives the other's mirror image, so only someone who watches can tell which."""
-    (first, second) = limits.names
-    (sign1, sign2) = limits.settings.sign
+    first, second = limits.names
+    sign1, sign2 = limits.settings.sign
     cases = {
         f"{first} moved as announced, so {second} is reversed": (sign1, -sign2),
         f"{first} moved the other way, so it is reversed": (-sign1, sign2),
@@ -59,7 +59,7 @@ def outside_limits(limits: SafetyLimits, position: np.ndarray, joint: int) -> Fa
     low = arm.lower[joint]
     high = arm.upper[joint]
     cause = f"{name} reads {angle:.2f} rad, outside its position limits [{low:.2f}, {high:.2f}]"
-    excess = position - np.clip(position, arm.lower - PAST_STOP, arm.upper + PAST_STOP)
+    excess = position - np.clip(position, arm.lower - LIMIT_TOLERANCE, arm.upper + LIMIT_TOLERANCE)
     change = -math.tau * np.sign(excess) * np.ceil(abs(excess) / math.tau)
     if not low <= angle + change[joint] <= high:
         return Fault(f"{cause}. Check its zero and sign, and the order of the joints")

@@ -7,8 +7,8 @@ import numpy as np
 
 from sim2arm.hardware.safety.limits import Fault, SafetyLimits
 
-_REMEMBERED = 512  # states
-_ROUNDING = 1.001  # a command at the limit may have been through single precision
+_MAX_STAMPS = 512  # of published states: 10 s at 50 Hz, far longer than any timeout
+_LIMIT_TOLERANCE = 1.001  # times the limit: a command at it may have been through single precision
 
 
 class Commands:
@@ -16,18 +16,20 @@ class Commands:
 
     def __init__(self, limits: SafetyLimits) -> None:
         self.limits = limits
-        self._asked: dict[int, float | None] = {}  # when each stamp went out; None once answered
-        self._newest = -math.inf  # when the state went out that was last answered
+        self._published_at: dict[
+            int, float | None
+        ] = {}  # when each stamp went out; None once answered
+        self._last_answered_at = -math.inf  # when the state went out that was last answered
 
     def ask(self, stamp: int, now: float) -> None:
         """Note that the state with this stamp (ns) is published `now`."""
-        self._asked[stamp] = now
-        if len(self._asked) > _REMEMBERED:
-            del self._asked[next(iter(self._asked))]
+        self._published_at[stamp] = now
+        if len(self._published_at) > _MAX_STAMPS:
+            del self._published_at[next(iter(self._published_at))]
 
     def ignore_until(self, now: float) -> None:
         """Drop the answers to states that went out until `now`."""
-        self._newest = now
+        self._last_answered_at = now
 
     def accept(
         self, stamp: int, names: Sequence[str], effort: Sequence[float], now: float
@@ -40,15 +42,15 @@ class Commands:
                 f"where the arm has {list(joints)}"
             )
         torque = check_torque(self.limits, [effort[names.index(joint)] for joint in joints])
-        if stamp not in self._asked:
+        if stamp not in self._published_at:
             raise Fault("a command does not carry the stamp of a recent state")
-        asked = self._asked[stamp]
-        self._asked[stamp] = None
-        if asked is None:
+        published_at = self._published_at[stamp]
+        self._published_at[stamp] = None
+        if published_at is None:
             raise Fault("two commands answer one state: two policies are running at once")
-        if asked <= self._newest or now - asked > self.limits.timeout:
+        if published_at <= self._last_answered_at or now - published_at > self.limits.timeout:
             return None
-        self._newest = asked
+        self._last_answered_at = published_at
         return torque
 
 
@@ -57,7 +59,7 @@ def check_torque(limits: SafetyLimits, torque: Sequence[float]) -> np.ndarray:
     for name, value, limit in zip(limits.names, torque, limits.arm.torque_limit, strict=True):
         if not math.isfinite(value):
             raise Fault(f"a command is not finite: {value} N m for {name}")
-        if abs(value) > _ROUNDING * limit:
+        if abs(value) > _LIMIT_TOLERANCE * limit:
             raise Fault(
                 f"an oversized command: {value:.3g} N m for {name}, whose limit is {limit:g}"
             )

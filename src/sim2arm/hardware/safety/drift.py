@@ -33,27 +33,28 @@ from sim2arm.hardware.clearance.admission import AdmittedArms
 from sim2arm.hardware.safety.limits import Fault
 from sim2arm.hardware.state_filter import State
 
-_DEVIATIONS = 3.0  # by which an estimate must be outside its range
+_DEVIATIONS = 3.0  # standard deviations by which an estimate must be outside its range
 # The filter's variance leaves out what its model lacks: flex, a filtered velocity, late commands.
 _INERTIA_ERROR = 0.05  # of the range's end
 _DELAY_ERROR = 0.005  # s
-_PERSISTENCE = 1.2  # s of motion outside the range
-_RELEARN_INTERVAL = 0.4  # s of that, after which the estimate must be found anew
+_PERSISTENCE = 1.2  # s of motion outside the range that make a fault
+_RELEARN_INTERVAL = 0.4  # s of motion outside it, after which the filter's covariance is reset
 _AGE_TIME = 1.0  # s over which the readings' age is averaged
-_MOVING = 0.2  # rad/s: at rest nothing new is learnt, so that time is no evidence
+_MOVING_SPEED = 0.2  # rad/s: a slower arm excites nothing, so that time is no evidence
 _CHECK_INTERVAL = 0.05  # s of motion
 
-_BOUND = 4.0  # times the admitted range's end that an estimate may reach
-_EXTRA_DELAY = 0.05  # s by which it may pass the admitted delay
-_SCALE_DOUBT = 0.3  # the prior's relative deviation of the torque scale, beside the ranges'
-_RATIO_DOUBT = 0.15  # the same of motor 2's scale over motor 1's
-_DELAY_DOUBT = 0.01  # s
+_ESTIMATE_BOUND = 4.0  # times the end of its admitted range, at which an estimate is clamped
+_EXTRA_DELAY = 0.05  # s beyond the admitted delay, at which its estimate is clamped
+_SCALE_STD = 0.3  # the prior's relative deviation of the torque scale, beside the ranges'
+_GAIN_RATIO_STD = 0.15  # the prior's deviation of motor 2's gain over motor 1's
+_DELAY_STD = 0.01  # s: the prior's deviation of the delay, beside the ranges'
 # rad/s, beside the ranges' noise. Trusting a velocity that lags or rings shrinks the inertia.
 _VELOCITY_ERROR = 0.1
-_RINGING = 1.0  # the same for a rotor on a compliant joint
-_DRAWS = 2000
+_RINGING_VELOCITY_ERROR = 1.0  # rad/s, in its place, for a rotor on a compliant joint
+_DRAWS = 2000  # arms from the admitted ranges, which give the prior's covariance
 _STEP = 1e-6  # of a finite difference
-_SHOWN = (*range(INERTIA1, GAIN_RATIO + 1), LOAD, LOAD + 1, DELAY)  # what the quantities depend on
+# The estimator's states on which the quantities depend.
+_OBSERVED = (*range(INERTIA1, GAIN_RATIO + 1), LOAD, LOAD + 1, DELAY)
 
 
 class Drifted(Fault):
@@ -89,6 +90,19 @@ class Quantity(NamedTuple):
             return text
         least, greatest = self.admitted
         return f"{text}, and the range is {scale * least:.3g} to {scale * greatest:.3g}"
+
+
+class _Derived(NamedTuple):
+    """What is derived from the estimator's state, each joint's by its own motor's command."""
+
+    inertia: tuple[float, float]  # kg m^2
+    holding_torque: tuple[float, float]  # N m
+    delay: float  # s
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "_Derived":
+        inertia1, inertia2, holding1, holding2, delay = values.tolist()
+        return cls((inertia1, inertia2), (holding1, holding2), delay)
 
 
 class DriftWatch:
@@ -128,7 +142,7 @@ class DriftWatch:
             adapter.read((*state.position.tolist(), *state.velocity.tolist()), (0.0, 0.0))
             weight = max(self._period / _AGE_TIME, 1 / adapter.state.age)
             self._reading_age += weight * (reading_age - self._reading_age)
-            if math.hypot(*adapter.state.velocity) > _MOVING:
+            if math.hypot(*adapter.state.velocity) > _MOVING_SPEED:
                 self._unchecked += self._period
         self._noted.clear()
         if self._unchecked >= _CHECK_INTERVAL:
@@ -148,14 +162,14 @@ class DriftWatch:
         holding = []
         for joint, name in enumerate(self._names):
             admitted = float(least[joint]), float(greatest[joint])
-            nearest = min(max(values[joint], admitted[0]), admitted[1])
+            nearest = min(max(values.inertia[joint], admitted[0]), admitted[1])
             inertias.append(
                 Quantity(
                     f"inertia{joint + 1}",
                     f"the effective inertia of {name}",
                     "kg m^2",
-                    values[joint],
-                    deviations[joint],
+                    values.inertia[joint],
+                    deviations.inertia[joint],
                     admitted,
                     _INERTIA_ERROR * nearest,
                 )
@@ -166,8 +180,8 @@ class DriftWatch:
                     f"holding_torque{joint + 1}",
                     f"the holding torque of {name}",
                     "N m",
-                    values[2 + joint],
-                    deviations[2 + joint],
+                    values.holding_torque[joint],
+                    deviations.holding_torque[joint],
                 )
             )
         # As in preflight, it ends when the reading arrives, not when the next period begins.
@@ -175,8 +189,8 @@ class DriftWatch:
             "delay",
             "the delay",
             "s",
-            max(values[4] - self._reading_age, 0.0),
-            deviations[4],
+            max(values.delay - self._reading_age, 0.0),
+            deviations.delay,
             self._admitted.delay,
             _DELAY_ERROR,
         )
@@ -208,28 +222,28 @@ class DriftWatch:
             self._relearn()
 
     def _relearn(self) -> None:
-        """A push leaves the filter wrong and sure of itself. Only a true change is found again."""
+        """A push leaves the filter biased and overconfident. Only a true change is found again."""
         state = self._adapter.state
         mean = list(state.mean)
         kalman.forget(self._model, state, 1.0)
         state.mean = mean
 
-    def _with_deviations(self, pose: Motion) -> tuple[list[float], list[float]]:
+    def _with_deviations(self, pose: Motion) -> tuple[_Derived, _Derived]:
         """`_values` at the estimate, and their standard deviations to first order."""
         state = self._adapter.state
         values = np.array(self._values(state.mean, pose))
         stepped = []
-        for index in _SHOWN:
+        for index in _OBSERVED:
             mean = list(state.mean)
             mean[index] += _STEP
             stepped.append(self._values(mean, pose))
         slopes = (np.array(stepped) - values) / _STEP
-        covariance = [[state.covariance[row][column] for column in _SHOWN] for row in _SHOWN]
+        covariance = [[state.covariance[row][column] for column in _OBSERVED] for row in _OBSERVED]
         variances = (slopes * (covariance @ slopes)).sum(axis=0)
-        return values.tolist(), np.sqrt(abs(variances)).tolist()
+        return _Derived.of(values), _Derived.of(np.sqrt(abs(variances)))
 
     def _values(self, mean: list[float], pose: Motion) -> tuple[float, ...]:
-        """Both inertias and both holding torques, each by its own motor's command; the delay."""
+        """The fields of a _Derived, flat."""
         body = estimated_body(self._model, mean)
         m11, _, m22 = mass_matrix(body, pose.sin2, pose.cos2)
         holding1, holding2 = holding_command(self._model, mean, body, pose)
@@ -255,24 +269,28 @@ def _wide_model(cleared: Experiment, admitted: AdmittedArms) -> np.ndarray:
     loaded["payload"] = 0.0, max(float(admitted.high["payload"]), arm.nominal["mass"][1])
     payload = np.diff(variables_of(arm, loaded), axis=0)[0]
     scale = np.zeros(SIZE)
-    scale[INERTIA1 : MOMENT2 + 1] = _SCALE_DOUBT * mean[INERTIA1 : MOMENT2 + 1]
+    scale[INERTIA1 : MOMENT2 + 1] = _SCALE_STD * mean[INERTIA1 : MOMENT2 + 1]
     covariance = model["prior_covariance"] + np.cov(values.T)
     covariance += np.outer(scale, scale) + np.outer(payload, payload) / 4
-    covariance[GAIN_RATIO, GAIN_RATIO] += _RATIO_DOUBT**2
-    covariance[DELAY, DELAY] += _DELAY_DOUBT**2
+    covariance[GAIN_RATIO, GAIN_RATIO] += _GAIN_RATIO_STD**2
+    covariance[DELAY, DELAY] += _DELAY_STD**2
     model["prior"] = mean
     model["prior_covariance"] = covariance
     model["payload"] = payload
 
     compliance = admitted.high["compliance"]
-    model["velocity_variance"] += np.where(compliance > 0, _RINGING, _VELOCITY_ERROR) ** 2
+    model["velocity_variance"] += (
+        np.where(compliance > 0, _RINGING_VELOCITY_ERROR, _VELOCITY_ERROR) ** 2
+    )
     model["position_variance"] += (compliance * cleared.setup.torque_scale) ** 2
 
     lowest = model["lowest"]
     highest = model["highest"]
     sizes = slice(INERTIA1, LOAD)
-    highest[sizes] = np.maximum(highest, _BOUND * (abs(values).max(axis=0) + abs(payload)))[sizes]
-    lowest[sizes] = np.minimum(lowest / _BOUND, lowest * _BOUND)[sizes]
+    highest[sizes] = np.maximum(
+        highest, _ESTIMATE_BOUND * (abs(values).max(axis=0) + abs(payload))
+    )[sizes]
+    lowest[sizes] = np.minimum(lowest / _ESTIMATE_BOUND, lowest * _ESTIMATE_BOUND)[sizes]
     longest = admitted.delay[1] + _EXTRA_DELAY
     model["commands"] = min(math.ceil(longest / period) + 1, MAX_COMMANDS)
     highest[DELAY] = min(longest, (model["commands"] - 1) * period)

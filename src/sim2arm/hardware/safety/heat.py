@@ -21,13 +21,15 @@ class Heat:
     def after(self, torque: np.ndarray, duration: float) -> np.ndarray:
         """The level that `torque` (2,) in N m would leave after `duration` s."""
         steady = (torque / self._limits.continuous_torque) ** 2
-        return self.level + self._share(duration) * (steady - self.level)
+        return self.level + self._smoothing_factor(duration) * (steady - self.level)
 
     def torque_limit(self) -> np.ndarray:
         """The peak limit (2,) in N m, or the torque that would spend the budget in one period."""
         limits = self._limits
-        steady = 1 + np.maximum(1 - self.level, 0.0) * (1 / self._share(limits.period) - 1)
+        steady = 1 + np.maximum(1 - self.level, 0.0) * (
+            1 / self._smoothing_factor(limits.period) - 1
+        )
         return np.minimum(limits.continuous_torque * np.sqrt(steady), limits.torque_limit)
 
-    def _share(self, duration: float) -> float:
+    def _smoothing_factor(self, duration: float) -> float:
         return 1 - math.exp(-duration / self._limits.settings.thermal_time)

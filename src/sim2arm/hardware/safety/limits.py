@@ -20,17 +20,17 @@ from sim2arm.experiment import Experiment
 from sim2arm.experiment.motors import rated_torque
 
 GRAVITY = 9.81  # m/s^2
-_LONGEST_TICK = 0.005  # s
-_TIMEOUT_PERIODS = 2.5
+_LONGEST_TICK = 0.005  # s between reads of the motors: 200 Hz or more, whatever the control rate
+_TIMEOUT_PERIODS = 2.5  # control periods: the default timeout, which outlasts one lost command
 _SHORTEST_TIMEOUT = 0.025  # s: a stock kernel keeps no shorter deadline
 _USUAL_SPEED = 10.0  # rad/s, for a joint without a limit
-_MOTOR_LOOP = 0.01  # s: a motor's damping is stable if it stops a link no sooner than this
-_FASTEST_BRAKE = 20.0  # 1/s: any quicker, it would only amplify noise
+_MOTOR_DAMPING_TIME = 0.01  # s: a motor's damping is stable if it stops a link no sooner than this
+_MAX_BRAKE_RATE = 20.0  # 1/s: any quicker, it would only amplify noise
 _PULSE_SHARE = 0.3  # of the peak limit, for preflight, beside its support against gravity
-_UNKNOWN_FRICTION = 0.05  # of the usual torque
+_UNKNOWN_FRICTION = 0.05  # of the usual torque: friction that a URDF may leave out
 # Of the peak limit, for motors with no known rating. Goals a second apart take 0.73 on the lab arm.
 _UNRATED_SHARE = 0.75
-_POSES = 512
+_POSES = 512  # sampled from the task's region, to find the largest gravity torque
 
 
 class Fault(Exception):
@@ -45,22 +45,22 @@ class Fault(Exception):
 
 
 class Response(NamedTuple):
-    """How the arm answers a torque, as preflight measured it."""
+    """How the arm responds to a torque, as preflight measured it."""
 
     delay: float  # s from a command to the reading that shows it
-    weight1: float  # the joint's effective inertia over the URDF's
-    weight2: float
+    inertia_ratio1: float  # the joint's effective inertia over the URDF's
+    inertia_ratio2: float
     lag: float = 0.0  # s by which feedback is filtered, because the joints flex
 
     @property
-    def weights(self) -> np.ndarray:
-        """Both joints' weights (2,)."""
-        return np.array([self.weight1, self.weight2])
+    def inertia_ratios(self) -> np.ndarray:
+        """Both joints' ratios (2,)."""
+        return np.array([self.inertia_ratio1, self.inertia_ratio2])
 
     @property
-    def lightest(self) -> float:
-        """The lesser weight, by which a gain is safe on both joints."""
-        return min(self.weight1, self.weight2)
+    def least_inertia_ratio(self) -> float:
+        """The lesser ratio, by which a gain is safe on both joints."""
+        return min(self.inertia_ratio1, self.inertia_ratio2)
 
 
 class SafetyLimits:
@@ -73,7 +73,8 @@ class SafetyLimits:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self.settings = experiment.hardware
-        arm = self.arm = experiment.nominal_arm
+        arm = experiment.nominal_arm
+        self.arm = arm
         self.body = experiment.setup.body
         self.period = experiment.setup.period
         self.names = arm.joint_names
@@ -96,7 +97,9 @@ class SafetyLimits:
         self.least_inertia = float(np.min(least_inertia(self.body)))
         self.speed = np.where(np.isfinite(arm.speed_limit), arm.speed_limit, _USUAL_SPEED)
         # Within the speed limit, this damping stays within the torque limit.
-        damping = np.minimum(self.torque_limit / self.speed, self.least_inertia / _MOTOR_LOOP)
+        damping = np.minimum(
+            self.torque_limit / self.speed, self.least_inertia / _MOTOR_DAMPING_TIME
+        )
         self.damping = np.array(self.settings.damping or damping)
 
         loaded = arm.nominal.copy()
@@ -105,11 +108,11 @@ class SafetyLimits:
         self._loaded_body = rigid_body(arm, loaded) if experiment.setup.has_gripper else None
         poses = experiment.setup.ik.sample_poses(np.random.default_rng(0), _POSES)
         nominal = holding_torque(self.body, poses)
-        self.heaviest_load = abs(nominal).max(axis=0)  # N m
-        self.hangs = bool((self.heaviest_load > 0.01 * self.usual_torque).any())
+        self.max_gravity_torque = abs(nominal).max(axis=0)  # N m
+        self.hangs = bool((self.max_gravity_torque > 0.01 * self.usual_torque).any())
         reduced = self.settings.torque_fraction < 1
-        if reduced and (self.heaviest_load > self.torque_limit).any():
-            needed = min(1.0, (self.heaviest_load / arm.torque_limit).max())
+        if reduced and (self.max_gravity_torque > self.torque_limit).any():
+            needed = min(1.0, (self.max_gravity_torque / arm.torque_limit).max())
             raise InputError(
                 f"hardware.torque_fraction ({self.settings.torque_fraction:g}) is too low to hold "
                 f"the arm up: its weight alone needs {math.ceil(100 * needed) / 100:g}"
@@ -133,20 +136,20 @@ class SafetyLimits:
         damping = np.diag(self.arm.nominal["damping"])
         return np.linalg.inv(self.inertia(position) + duration * damping)
 
-    def weight(self, position: np.ndarray) -> np.ndarray:
+    def gravity_torque(self, position: np.ndarray) -> np.ndarray:
         """The torque that holds the nominal arm up, in N m."""
         return holding_torque(self.body, position) if self.hangs else np.zeros_like(position)
 
-    def weight_if_hanging(self, turn: np.ndarray) -> np.ndarray:
-        """`weight`, for the arm turned by `turn` (..., 2) rad from hanging: even if it is level."""
+    def gravity_torque_if_hanging(self, turn: np.ndarray) -> np.ndarray:
+        """`gravity_torque` at `turn` (..., 2) rad from hanging, even for a level arm."""
         body = self.body if self.hangs else self.body._replace(gravity_x=GRAVITY, gravity_y=0.0)
         return holding_torque(body, hanging_pose(body, np.zeros(2)) + turn)
 
-    def payload_weight(self, position: np.ndarray) -> np.ndarray:
+    def payload_torque(self, position: np.ndarray) -> np.ndarray:
         """The most torque, in N m, that what the gripper holds can add."""
         if self._loaded_body is None or not self.hangs:
             return np.zeros(2)
-        return abs(holding_torque(self._loaded_body, position) - self.weight(position))
+        return abs(holding_torque(self._loaded_body, position) - self.gravity_torque(position))
 
     def potential_energy(self, position: np.ndarray) -> float:
         """The nominal arm's, in J."""
@@ -159,13 +162,13 @@ class SafetyLimits:
         elbow = position.T[1]
         return np.array(coriolis_torque(self.body, np.sin(elbow), np.cos(elbow), *velocity.T)).T
 
-    def reaction(self, response: Response) -> float:
+    def reaction_time(self, response: Response) -> float:
         """The time in s from a reading that calls for a stop to the brake's torque."""
         return response.delay + response.lag + 2 * self.tick
 
     def brake_rate(self, response: Response) -> float:
-        """The rate in 1/s at which the brake takes speed away: a third of the unstable one."""
-        return min(0.5 / self.reaction(response), _FASTEST_BRAKE)
+        """The rate in 1/s at which the brake decelerates: a third of the rate that is unstable."""
+        return min(0.5 / self.reaction_time(response), _MAX_BRAKE_RATE)
 
 
 def _continuous_torque(experiment: Experiment) -> np.ndarray:
@@ -185,6 +188,6 @@ def inertia_at(body: RigidBody, position: np.ndarray) -> np.ndarray:
     return np.array([[m11, m12], [m12, m22]])
 
 
-def within(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+def saturate(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
     """`values` clipped to +-`limit`; several times quicker than numpy's clip on a pair."""
     return np.minimum(np.maximum(values, -limit), limit)

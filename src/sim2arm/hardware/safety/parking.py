@@ -7,7 +7,7 @@ from sim2arm.hardware.safety.brake import Brake
 
 _PARK_TIME = 13.0  # s; a launcher waits for 15
 _BLIND_TIME = 1.0  # s without a state, after which rest will not be seen
-_CONFIRM_TIME = 0.5  # s
+_CONFIRM_TIME = 0.5  # s for the motors to confirm that they are off
 
 
 class Parked(str, Enum):

@@ -27,10 +27,12 @@ from sim2arm.signals import STOP_SIGNALS, ignore_signals
 
 _READY = b"r"
 _TOOK_OVER = b"!"
-_PATIENCE = 1.4  # timeouts: a driver that wakes after this has already latched its own fault
-_SILENT = 1.0  # s without an answer, after which the watchdog counts as frozen
-_START_TIME = 10.0  # s
-_BEAT = np.dtype(
+# The silence, in timeouts, after which it takes over. A process that wakes later than one timeout
+# latches its own fault.
+_TAKEOVER_TIMEOUTS = 1.4
+_REPLY_TIMEOUT = 1.0  # s without an answer, after which the watchdog counts as frozen
+_START_TIME = 10.0  # s for a new watchdog to answer, before it may be replaced
+_HEARTBEAT = np.dtype(
     [
         ("powered", bool),
         ("response", float, len(Response._fields)),  # NaN until preflight has passed
@@ -64,7 +66,7 @@ class Watchdog:
             homed_at,
         )
         with suppress(OSError):
-            self._socket.send(np.array(beat, _BEAT).tobytes())
+            self._socket.send(np.array(beat, _HEARTBEAT).tobytes())
         with suppress(OSError):
             while answer := self._socket.recv(1):
                 self._took_over |= answer == _TOOK_OVER
@@ -74,7 +76,7 @@ class Watchdog:
     @property
     def ready(self) -> bool:
         """Whether it runs, and could reach the motors."""
-        return time.monotonic() - self._heard_at < _SILENT
+        return time.monotonic() - self._heard_at < _REPLY_TIMEOUT
 
     def check(self) -> None:
         """Raise a Fault if it has stopped the arm, or no longer could."""
@@ -115,29 +117,29 @@ class Watchdog:
             )
 
 
-def watch(line: socket.socket, driver: Driver, limits: SafetyLimits) -> Parked | None:
-    """Brake whenever the heartbeats on `line` pause with the motors on; park once they end."""
-    beat = np.zeros(1, _BEAT)[0]
+def watch(connection: socket.socket, driver: Driver, limits: SafetyLimits) -> Parked | None:
+    """Brake whenever the heartbeats pause with the motors on; park once they end."""
+    beat = np.zeros(1, _HEARTBEAT)[0]
     brake = None
     while True:
-        wait = limits.tick if brake else _PATIENCE * limits.timeout
-        if select.select([line], [], [], wait)[0]:
+        wait = limits.tick if brake else _TAKEOVER_TIMEOUTS * limits.timeout
+        if select.select([connection], [], [], wait)[0]:
             try:
-                message = line.recv(_BEAT.itemsize)
+                message = connection.recv(_HEARTBEAT.itemsize)
             except OSError:
                 break
             if not message:
                 break
-            beat = np.frombuffer(message, _BEAT)[0]
+            beat = np.frombuffer(message, _HEARTBEAT)[0]
             brake = None
             if driver.connected():
-                _answer(line, _READY)
+                _answer(connection, _READY)
         elif brake:
             brake.state_filter.receive()
             brake.apply()
         elif beat["powered"]:
             brake = _take_over(StateFilter(driver, limits), beat)
-            _answer(line, _TOOK_OVER)
+            _answer(connection, _TOOK_OVER)
     if not beat["powered"]:
         return None
     brake = brake or _take_over(StateFilter(driver, limits), beat)
@@ -162,9 +164,9 @@ def _take_over(state_filter: StateFilter, beat: np.void) -> Brake:
     return Brake(state_filter, response)
 
 
-def _answer(line: socket.socket, answer: bytes) -> None:
+def _answer(connection: socket.socket, answer: bytes) -> None:
     with suppress(OSError):
-        line.send(answer, socket.MSG_DONTWAIT)
+        connection.send(answer, socket.MSG_DONTWAIT)
 
 
 def main() -> None:

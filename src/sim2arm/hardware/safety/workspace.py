@@ -12,7 +12,7 @@ from sim2arm.hardware.safety.limits import inertia_at
 from sim2arm.tasks.roaming import Box
 from sim2arm.tasks.setup import Setup
 
-_ROUNDING = 1e-9  # m
+_ROUNDING = 1e-9  # m by which the box grows, so that a point on a wall is inside
 _MOVES_AT_ONCE = 2048  # each takes about 20 kB while it is checked
 _MARGINS = (0.03, 0.12)  # of the reach: the least and the greatest margin
 _BRAKE_ONSET = 0.02  # s from a reading to the brake's command, beyond the arm's own delay
@@ -100,7 +100,7 @@ def check_moves(
         start = np.zeros(2) if position is None else position
         target = np.array(task.ik.target_pose(x, y, *start))
         if position is not None:
-            _check_way(task, box, margin, position, target)
+            _check_path(task, box, margin, position, target)
         position = target
 
 
@@ -122,13 +122,15 @@ def accepts_moves(
     for point in points[rows].swapaxes(0, 1):
         x, y, _ = task.arm.to_plane(point).T
         target = np.transpose(task.ik.target_pose(x, y, *start.T))
-        accepted[rows] &= ~_walls_in_the_way(task, box, margin, start, target).any(axis=-1)
+        accepted[rows] &= ~_walls_near_path(task, box, margin, start, target).any(axis=-1)
         start = target
     return accepted
 
 
-def _check_way(task: Setup, box: Box, margin: float, start: np.ndarray, target: np.ndarray) -> None:
-    too_near = _walls_in_the_way(task, box, margin, start, target)
+def _check_path(
+    task: Setup, box: Box, margin: float, start: np.ndarray, target: np.ndarray
+) -> None:
+    too_near = _walls_near_path(task, box, margin, start, target)
     if too_near.any():
         raise InputError(
             f"on the way there the tip may leave hardware.workspace, which "
@@ -136,7 +138,7 @@ def _check_way(task: Setup, box: Box, margin: float, start: np.ndarray, target: 
         )
 
 
-def _walls_in_the_way(
+def _walls_near_path(
     task: Setup, box: Box, margin: float, start: np.ndarray, target: np.ndarray
 ) -> np.ndarray:
     """Which walls (..., 6) a move between joint angles (..., 2) may come too near."""

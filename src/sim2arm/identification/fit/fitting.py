@@ -10,7 +10,16 @@ from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
 from sim2arm.identification.fit.flex.resonance import Resonance, find_resonances
 from sim2arm.identification.fit.flex.search import fit_flex
-from sim2arm.identification.fit.prediction import STEP, WINDOW, Model, Windows
+from sim2arm.identification.fit.kernels import TIME
+from sim2arm.identification.fit.prediction import (
+    POSITIONS,
+    STEP,
+    TORQUES,
+    VELOCITIES,
+    WINDOW,
+    Model,
+    Windows,
+)
 from sim2arm.identification.fit.regression import check_reading, linear_weights, regress
 from sim2arm.identification.fit.solver import Linearized, Solver
 from sim2arm.identification.fit.unknowns import Unknowns, prior_cost
@@ -18,11 +27,11 @@ from sim2arm.identification.logs.log import Log
 
 _MAX_WINDOWS = 600  # more would only sharpen estimates that the ranges' floors already outweigh
 _MIN_ROWS = 5  # of a window
-_MIN_MOTION = 2.0  # s for each joint
-_MIN_SWING = 0.05  # rad
+_MIN_MOTION = 2.0  # s for which each joint must move
+_MIN_SWING = 0.05  # rad that each joint must cover
 _GROWTH = 3.3  # a window lasts at most this many of a falling link's time constants
-_AT_STOP = 0.003  # rad
-_FOLDS = 5
+_AT_STOP = 0.003  # rad from a joint limit, within which a reading counts as touching it
+_FOLDS = 5  # of the cross-validation that admits an optional term
 
 
 @dataclass(frozen=True)
@@ -49,10 +58,10 @@ def fit_logs(arm: Arm, logs: list[Log], may_flex: bool = True) -> Fit:
     brief = _usable(arm, rows, max(WINDOW / 2, _MIN_ROWS * row_time), noise)
     _check_motion(arm, brief, noise)
     sampled = brief.sample_rows(_MIN_ROWS).ravel()
-    torque = np.sqrt(np.mean(rows.drive[sampled, 1:3] ** 2, axis=0))
+    torque = np.sqrt(np.mean(rows.drive[sampled, TORQUES] ** 2, axis=0))
     if not torque.any():
         raise InputError("the torques are all zero, and motion alone cannot show an arm's mass")
-    speed = np.sqrt(np.mean(rows.state[sampled, 2:] ** 2, axis=0))
+    speed = np.sqrt(np.mean(rows.state[sampled, VELOCITIES] ** 2, axis=0))
     unknowns = Unknowns(arm, torque + 0.05 * torque.max(), speed, logs)
     scores = _first_guess(unknowns, brief)
 
@@ -107,18 +116,21 @@ def _noise(logs: list[Log]) -> np.ndarray:
     noise = np.quantile(sizes, 0.68, axis=0) / math.sqrt(70)
     if not all(log.measured_velocity for log in logs):
         row_time = min(np.median(np.diff(log.time)) for log in logs)
-        noise[2:] = np.maximum(noise[2:], noise[:2] / row_time)
+        noise[VELOCITIES] = np.maximum(noise[VELOCITIES], noise[POSITIONS] / row_time)
     return np.maximum(noise, [1e-5, 1e-5, 1e-3, 1e-3])
 
 
 def _swings(windows: Windows, noise: np.ndarray) -> np.ndarray:
     """Whether each joint moves in each window, (count, 2)."""
-    return np.ptp(windows.state[windows.sample_rows(_MIN_ROWS), :2], axis=1) > 6 * noise[:2] + 2e-3
+    return (
+        np.ptp(windows.state[windows.sample_rows(_MIN_ROWS), POSITIONS], axis=1)
+        > 6 * noise[POSITIONS] + 2e-3
+    )
 
 
 def _moving_time(windows: Windows, noise: np.ndarray) -> np.ndarray:
     """For how long (s) each joint moves."""
-    time = windows.drive[:, 0]
+    time = windows.drive[:, TIME]
     spans = windows.spans
     return (time[spans["last"]] - time[spans["first"]]) @ _swings(windows, noise)
 
@@ -128,7 +140,9 @@ def _usable(arm: Arm, rows: Windows, length: float, noise: np.ndarray) -> Window
     spans = np.concatenate([rows.cut(length, shift).spans for shift in (0.0, length / 2)])
     spans = np.sort(spans[spans["last"] - spans["first"] >= _MIN_ROWS - 1], order="first")
     spans = spans[_swings(rows.having(spans), noise).any(axis=1)]
-    gaps = np.minimum(abs(rows.state[:, :2] - arm.lower), abs(rows.state[:, :2] - arm.upper))
+    gaps = np.minimum(
+        abs(rows.state[:, POSITIONS] - arm.lower), abs(rows.state[:, POSITIONS] - arm.upper)
+    )
     touches = np.r_[0, np.cumsum((gaps < _AT_STOP).any(axis=1))]
     spans = spans[touches[spans["last"] + 1] == touches[spans["first"]]]
     # At random, since every n-th window could meet a periodic motion always in the same phase.
@@ -137,7 +151,7 @@ def _usable(arm: Arm, rows: Windows, length: float, noise: np.ndarray) -> Window
 
 
 def _check_motion(arm: Arm, windows: Windows, noise: np.ndarray) -> None:
-    swing = np.ptp(windows.state[:, :2], axis=0)
+    swing = np.ptp(windows.state[:, POSITIONS], axis=0)
     for joint, seconds in enumerate(_moving_time(windows, noise) / 2):
         if seconds < _MIN_MOTION or swing[joint] < _MIN_SWING:
             raise InputError(
@@ -172,15 +186,15 @@ def _first_guess(unknowns: Unknowns, windows: Windows) -> np.ndarray:
 def _best_term(solver: Solver, linear: Linearized) -> int | None:
     """The optional term that most lowers the error on held-out stretches, if one clearly does."""
     folds = np.array_split(np.arange(len(linear.cost)), _FOLDS)
-    curvatures = np.array([linear.curvature[fold].sum(axis=0) for fold in folds])
-    slopes = np.array([linear.slope[fold].sum(axis=0) for fold in folds])
+    hessians = np.array([linear.hessian[fold].sum(axis=0) for fold in folds])
+    slopes = np.array([linear.gradient[fold].sum(axis=0) for fold in folds])
 
     def held_out(free: np.ndarray) -> float:
         cost = linear.cost.sum()
-        for curvature, slope in zip(curvatures, slopes, strict=True):
-            rest = curvatures.sum(axis=0) - curvature, slopes.sum(axis=0) - slope
+        for hessian, slope in zip(hessians, slopes, strict=True):
+            rest = hessians.sum(axis=0) - hessian, slopes.sum(axis=0) - slope
             step = solver.best_step(*rest, free)
-            cost += step @ (curvature @ step + 2 * slope)
+            cost += step @ (hessian @ step + 2 * slope)
         return float(cost)
 
     present = held_out(solver.free)

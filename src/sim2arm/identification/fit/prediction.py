@@ -10,13 +10,24 @@ import numpy as np
 from sim2arm.arm.dynamics import RigidBody, rigid_body
 from sim2arm.arm.model import Arm
 from sim2arm.identification.fit.flex.springs import step_springs
-from sim2arm.identification.fit.kernels import predict_windows
+from sim2arm.identification.fit.kernels import (
+    IMPULSE1,
+    IMPULSE2,
+    TIME,
+    TORQUE1,
+    TORQUE2,
+    predict_windows,
+)
 from sim2arm.identification.logs.log import Log
 from sim2arm.sim.jit import as_records
 
 WINDOW = 0.5  # s: of the reported prediction error
 STEP = 0.002  # s: halving it changes that error by under 1%
 START_SIZE = 8  # two angles and speeds, and two phases of each spring's ringing
+TORQUES = slice(TORQUE1, TORQUE2 + 1)  # columns of `Windows.drive`
+IMPULSES = slice(IMPULSE1, IMPULSE2 + 1)
+POSITIONS = slice(0, 2)  # columns of a state, of a window's start, and of their noise
+VELOCITIES = slice(2, 4)
 _WINDOW_DTYPE = np.dtype(
     [(name, np.int64) for name in ("first", "last", "stretch", "commanded", "log")]
 )
@@ -61,11 +72,13 @@ class Windows:
         state = np.empty((offsets[-1], 4))
         clock = 0.0
         for log, first, end in zip(logs, offsets[:-1], offsets[1:], strict=True):
-            drive[first:end, 0] = clock + log.time
-            drive[first:end, 1:3] = log.torque
-            drive[first + 1 : end, 3:] = np.cumsum(log.torque[:-1] * np.diff(log.time)[:, None], 0)
-            state[first:end, :2] = log.position
-            state[first:end, 2:] = log.velocity
+            drive[first:end, TIME] = clock + log.time
+            drive[first:end, TORQUES] = log.torque
+            drive[first + 1 : end, IMPULSES] = np.cumsum(
+                log.torque[:-1] * np.diff(log.time)[:, None], 0
+            )
+            state[first:end, POSITIONS] = log.position
+            state[first:end, VELOCITIES] = log.velocity
             clock += log.time[-1] + 1.0
         starts = [first + log.breaks[:-1] for log, first in zip(logs, offsets, strict=False)]
         commanded = np.repeat([not log.measured_torque for log in logs], list(map(len, starts)))
@@ -74,7 +87,7 @@ class Windows:
 
     def cut(self, length: float, shift: float = 0.0) -> Windows:
         """Consecutive windows of `length` s, anew after each gap; the first is `shift` s short."""
-        time = self.drive[:, 0].copy()
+        time = self.drive[:, TIME].copy()
         breaks = self.breaks
         firsts = []
         for row, end in pairwise(breaks.tolist()):
@@ -109,9 +122,9 @@ class Windows:
 
     def impulse(self, times: np.ndarray) -> np.ndarray:
         """Each torque's integral (windows, n, 2) in N m s, up to `times` (windows, n)."""
-        held = np.searchsorted(self.drive[:, 0], times, "right") - 1
+        held = np.searchsorted(self.drive[:, TIME], times, "right") - 1
         rows = self.drive[np.maximum(held, self.spans["stretch"][:, None])]
-        return rows[..., 3:] + rows[..., 1:3] * (times - rows[..., 0])[..., None]
+        return rows[..., IMPULSES] + rows[..., TORQUES] * (times - rows[..., TIME])[..., None]
 
     def predict(
         self, model: Model, starts: np.ndarray, rows: np.ndarray | None = None, step: float = STEP
@@ -121,10 +134,10 @@ class Windows:
         Angles are as the encoders read them. `starts` may leave out the springs' four columns.
         """
         if rows is None:
-            times = self.drive[:, 0].copy()
+            times = self.drive[:, TIME].copy()
             edges = np.r_[self.spans["first"], len(self.drive)]
         else:
-            times = self.drive[rows, 0]
+            times = self.drive[rows, TIME]
             edges = np.arange(len(rows) + 1) * rows.shape[1]
         # Taking the damping at the middle of a step is the same as this much more inertia.
         body = model.body
@@ -135,7 +148,7 @@ class Windows:
         out = np.empty((times.size, 2))
         zero = model.parameters["encoder_offset"]
         starts = np.pad(starts, ((0, 0), (0, START_SIZE - starts.shape[1])))
-        starts[:, :2] -= zero
+        starts[:, POSITIONS] -= zero
         values = as_records(body), model.parameters.reshape(1).copy(), as_records(springs)
         predict_windows(*values, self.drive, self.spans, starts, times.ravel(), edges, step, out)
         return out.reshape(*times.shape, 2) + zero

@@ -13,7 +13,8 @@ from scipy.optimize import lsq_linear
 from sim2arm.arm.dynamics import RigidBody, holding_torque, nominal_body, rigid_torque
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
-from sim2arm.identification.fit.prediction import Model, Windows
+from sim2arm.identification.fit.kernels import TIME
+from sim2arm.identification.fit.prediction import POSITIONS, VELOCITIES, Model, Windows
 
 _SAMPLES = 13  # a window
 _INERTIAS = ("inertia1", "inertia2", "rotor2")
@@ -140,13 +141,18 @@ def _reread(motion: _Motion, turn: np.ndarray, push: np.ndarray, offset: np.ndar
 
 def _sample(windows: Windows, delay: float) -> _Motion:
     rows = windows.sample_rows(_SAMPLES)
-    times = windows.drive[rows, 0]
+    times = windows.drive[rows, TIME]
     commanded = windows.spans["commanded"][:, None]
     earlier = times - delay * (commanded | ~commanded.any())
     impulse = windows.impulse(earlier)
     steps = np.maximum(np.diff(times), 1e-9)[..., None]
     torque = np.diff(impulse, axis=1) / steps
-    return _Motion(steps, windows.state[rows, :2], windows.state[rows, 2:], _smooth(torque, steps))
+    return _Motion(
+        steps,
+        windows.state[rows, POSITIONS],
+        windows.state[rows, VELOCITIES],
+        _smooth(torque, steps),
+    )
 
 
 def _smooth(values: np.ndarray, steps: np.ndarray) -> np.ndarray:

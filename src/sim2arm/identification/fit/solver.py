@@ -13,24 +13,25 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 
-from sim2arm.identification.fit.prediction import Model, Windows, bounded
+from sim2arm.identification.fit.kernels import TIME
+from sim2arm.identification.fit.prediction import POSITIONS, Model, Windows, bounded
 from sim2arm.identification.fit.unknowns import Unknowns, prior_cost, prior_precision
 
 _SAMPLES = 25  # rows of a window that are compared
-_NUDGE = 1e-6  # of a prior standard deviation, for derivatives
-_START_NUDGE = 1e-7
+_DIFFERENCE_STEP = 1e-6  # of a prior standard deviation, for finite differences
+_START_DIFFERENCE_STEP = 1e-7  # the same for a window's first state, in its SI units
 _OUTLIER = 16.0  # times the median window's squared error, beyond which a window counts ever less
 _ITERATIONS = 20
-_CONVERGED = 0.1  # fall in cost, where 1 is a standard deviation
-_LEAST_ERROR = 1e-5  # rad
+_CONVERGED = 0.1  # fall in cost (chi-squared) in one step, below which the fit has converged
+_LEAST_ERROR = 1e-5  # rad: a floor on the residual, so that a noiseless log has finite weights
 
 
 @dataclass(frozen=True)
 class Linearized:
     """Each window's share of the cost as a quadratic in the scores, with its start eliminated."""
 
-    curvature: np.ndarray  # (windows, unknowns, unknowns)
-    slope: np.ndarray  # (windows, unknowns)
+    hessian: np.ndarray  # (windows, unknowns, unknowns)
+    gradient: np.ndarray  # (windows, unknowns)
     cost: np.ndarray  # (windows,)
     start_step: np.ndarray  # (windows, start, unknowns + 1): times (step, 1), the starts' best step
     start_freedom: float  # the cost that the starts' leeway adds, when models are compared
@@ -57,8 +58,8 @@ class Solver:
         self.starts = np.pad(windows.starts, ((0, 0), (0, len(noise) - 4)))
         lengths = windows.spans["last"] - windows.spans["first"] + 1
         self._rows = windows.sample_rows(min(_SAMPLES, int(np.median(lengths))))
-        self.logged = windows.state[self._rows, :2]
-        self.times = windows.drive[self._rows, 0]
+        self.logged = windows.state[self._rows, POSITIONS]
+        self.times = windows.drive[self._rows, TIME]
         self._logged_starts = self.starts
         self._noise = noise
         self._step = step
@@ -71,16 +72,17 @@ class Solver:
         return self.unknowns.model(self.scores)
 
     def solve(self, iterations: int = _ITERATIONS) -> None:
-        """Gauss and Newton's steps on the free unknowns, within bounds, shortened if they fail."""
+        """Levenberg-Marquardt steps on the free unknowns, within their bounds."""
         damping = 0.0
         for _ in range(iterations):
             linear = self.linearize(self.free)
-            curvature = linear.curvature.sum(axis=0)
-            slope = linear.slope.sum(axis=0)
+            hessian = linear.hessian.sum(axis=0)
+            gradient = linear.gradient.sum(axis=0)
             costs = self._costs(self.errors, self.starts)
-            before = after = costs.sum() + prior_cost(self.scores).sum()
+            before = costs.sum() + prior_cost(self.scores).sum()
+            after = before
             while damping < 50:
-                step = self.best_step(curvature, slope, self.free, damping)
+                step = self.best_step(hessian, gradient, self.free, damping)
                 scores, starts, errors, costs = self._trial(step, linear)
                 after = costs.sum() + prior_cost(scores).sum()
                 if after < before:
@@ -134,15 +136,15 @@ class Solver:
         self._noise = self._noise / self._repeats.min()
 
     def best_step(
-        self, curvature: np.ndarray, slope: np.ndarray, free: np.ndarray, damping: float = 0.0
+        self, hessian: np.ndarray, gradient: np.ndarray, free: np.ndarray, damping: float = 0.0
     ) -> np.ndarray:
         """The change of the scores that minimizes a quadratic cost plus the prior's."""
         precision = prior_precision(self.scores)
-        matrix = (1 + damping) * (curvature + np.diag(precision))
+        matrix = (1 + damping) * (hessian + np.diag(precision))
         root = cholesky(matrix[np.ix_(free, free)])
-        target = -solve_triangular(root, (slope + precision * self.scores)[free], trans="T")
+        target = -solve_triangular(root, (gradient + precision * self.scores)[free], trans="T")
         bounds = [(end - self.scores)[free] for end in (self.unknowns.low, self.unknowns.high)]
-        step = np.zeros(len(slope))
+        step = np.zeros(len(gradient))
         step[free] = lsq_linear(root, target, bounds, "bvls").x
         return step
 
@@ -152,15 +154,19 @@ class Solver:
         Each of `patterns` (n, windows, samples, 2) is one more unknown, after the others: the
         multiple of it that is added to the predicted angles.
         """
-        (count, width) = self.starts.shape
+        count, width = self.starts.shape
         size = len(self.unknowns)
         patterns = np.empty((0, *self.errors.shape)) if patterns is None else patterns
         changes = np.zeros((width + size + len(patterns) + 1, *self.errors.shape))
-        for k, nudge in enumerate(_START_NUDGE * np.eye(width)):
-            changes[k] = (self._errors(self.scores, self.starts + nudge) - self.errors) / nudge[k]
+        for k, perturbation in enumerate(_START_DIFFERENCE_STEP * np.eye(width)):
+            changes[k] = (
+                self._errors(self.scores, self.starts + perturbation) - self.errors
+            ) / perturbation[k]
         for k in np.flatnonzero(wanted).tolist():
-            scores = self.scores + _NUDGE * np.eye(size)[k]
-            changes[width + k] = (self._errors(scores, self.starts) - self.errors) / _NUDGE
+            scores = self.scores + _DIFFERENCE_STEP * np.eye(size)[k]
+            changes[width + k] = (
+                self._errors(scores, self.starts) - self.errors
+            ) / _DIFFERENCE_STEP
         changes[width + size : -1] = patterns
         changes[-1] = self.errors
         columns = (changes * self._weights).reshape(len(changes), count, -1).transpose(1, 0, 2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.identification.fit.fitting import Fit
-from sim2arm.identification.fit.prediction import Model
+from sim2arm.identification.fit.prediction import POSITIONS, Model
 from sim2arm.identification.fit.unknowns import (
     BALANCE,
     SIDEWAYS,
@@ -99,13 +99,13 @@ def unexplained_change(fit: Fit, name: str, joint: int | None) -> float:
     It is in the unknown's unit or, for a mass, of its logarithm.
     """
     solver = fit.solver
-    beyond_noise = np.clip(1 - 1.5 * fit.noise[:2] ** 2 / solver.variance, 0, 1).max()
+    beyond_noise = np.clip(1 - 1.5 * fit.noise[POSITIONS] ** 2 / solver.variance, 0, 1).max()
     k, unknown = next(
         (k, each)
         for k, each in enumerate(solver.unknowns.each)
         if (each.name, each.joint) == (name, joint)
     )
-    effect = fit.linear.curvature[:, k, k].sum()
+    effect = fit.linear.hessian[:, k, k].sum()
     cost = beyond_noise * fit.linear.cost.sum()
     return unknown.spread * math.sqrt(cost / (effect + cost + 1e-12))
 
@@ -113,9 +113,9 @@ def unexplained_change(fit: Fit, name: str, joint: int | None) -> float:
 def confounded(fit: Fit) -> list[tuple[Unknown, list[Unknown]]]:
     """Each unknown whose effect on the logs some earlier ones can mimic, with those ones."""
     each = fit.solver.unknowns.each
-    curvature = fit.linear.curvature.sum(axis=0)
-    sizes = np.sqrt(curvature.diagonal()) + 1e-30
-    overlap = curvature / np.outer(sizes, sizes)
+    hessian = fit.linear.hessian.sum(axis=0)
+    sizes = np.sqrt(hessian.diagonal()) + 1e-30
+    overlap = hessian / np.outer(sizes, sizes)
     distinct: list[int] = []
     found: list[tuple[Unknown, list[Unknown]]] = []
     for k in np.flatnonzero(fit.solver.free & [one.log is None for one in each]).tolist():
@@ -137,8 +137,8 @@ def _covariances(fit: Fit) -> list[np.ndarray]:
     solver = fit.solver
     free = fit.solver.free
     prior = np.diag(prior_precision(solver.scores[free]))
-    inverse = np.linalg.inv(fit.linear.curvature.sum(axis=0)[np.ix_(free, free)] + prior)
-    slopes = fit.linear.slope[:, free]
+    inverse = np.linalg.inv(fit.linear.hessian.sum(axis=0)[np.ix_(free, free)] + prior)
+    slopes = fit.linear.gradient[:, free]
     slopes = np.add.reduceat(slopes - slopes.mean(axis=0), np.arange(0, len(slopes), _CLUSTER))
     return [inverse, inverse @ (slopes.T @ slopes + prior) @ inverse]
 

@@ -28,8 +28,9 @@ _MAX_ZEROED_LOGS = 12  # among more, the zeros average out
 _SHAPE = ("mass", "center_of_mass", "inertia")
 MAX_FITTED_DELAY = 0.25  # s
 # Terms that few arms need fit the quirks of a short log, and then predict other motions worse.
-_USUAL = 0.02
-_RARE = 0.2
+# So each must cut the held-out error by this share.
+_USUAL_TERM_SAVING = 0.02
+_RARE_TERM_SAVING = 0.2
 _TAILS = 3.0  # Student's degrees of freedom: a URDF's number is near the truth, or else anything
 
 
@@ -98,16 +99,16 @@ class Unknowns:
             *pair("inertia", 0.3, inertia, logarithmic=True),
             *pair("rotor_inertia", 0.03 * np.array([m11, 2 * m22])),
             Unknown(BALANCE, None, 1.0, 0.07, logarithmic=True),
-            *pair("load_friction", 0.1, must_save=_USUAL),
-            *pair(SIDEWAYS, 0.05 * length, arm.sideways_center, must_save=_RARE),
-            *pair("stiffness", 0.1 * torque, must_save=_RARE),
-            *(pair("motor_lag", 0.01, must_save=_RARE) if delayed else []),
+            *pair("load_friction", 0.1, must_save=_USUAL_TERM_SAVING),
+            *pair(SIDEWAYS, 0.05 * length, arm.sideways_center, must_save=_RARE_TERM_SAVING),
+            *pair("stiffness", 0.1 * torque, must_save=_RARE_TERM_SAVING),
+            *(pair("motor_lag", 0.01, must_save=_RARE_TERM_SAVING) if delayed else []),
         ]
         if has_weight(Model(arm, nominal)):
             self.each += pair(ZERO, 0.05)
         # What a driver calls measured effort is often an echo of the command, delay and all.
         if any(log.measured_torque for log in logs):
-            self.each.append(Unknown("sensor_delay", None, 0.0, 0.03, must_save=_RARE))
+            self.each.append(Unknown("sensor_delay", None, 0.0, 0.03, must_save=_RARE_TERM_SAVING))
         # An arm zeroed by hanging stops wherever friction holds it, so each log has its own zeros.
         if 1 < len(logs) <= _MAX_ZEROED_LOGS:
             self.each += [

@@ -12,7 +12,7 @@ from sim2arm.identification.fit.uncertainty import difference_deviation, score_d
 from sim2arm.identification.fit.unknowns import ZERO, has_weight
 from sim2arm.identification.logs.log import Log
 
-_DEVIATIONS = 3.0
+_DEVIATIONS = 3.0  # standard errors by which a zero must be off
 _LEAST_ERROR = 0.004  # rad: backlash and noisy speeds can look like less
 _MAX_DEVIATION = 0.02  # rad: a zero that is known worse is not shown
 _MAX_CORRECTION = 0.5  # rad: offsets that differ by more mean that a motor was zeroed anew

@@ -12,7 +12,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from sim2arm.errors import InputError
-from sim2arm.identification.logs.columns import ROLES, LogFormat
+from sim2arm.identification.logs.columns import ROLES, TORQUES, LogFormat
 from sim2arm.identification.logs.log import MAX_ROWS, Table
 from sim2arm.identification.logs.units import stated_units
 
@@ -21,6 +21,11 @@ _ARRAY = "std_msgs/msg/Float64MultiArray"
 _ABSENT = (math.nan, math.nan)
 _OF_TORQUE = re.compile("torque|effort|tau|command|cmd|current(?!_(joint|state))")
 _COMMAND_LIFE = 0.25  # s after which a stamped command no longer tells the torque
+# The columns of a topic's rows. Joint 2's follows each of joint 1's.
+_ARRIVAL = 0
+_STAMP = 1
+_POSITION1 = 2
+_EFFORT1 = 6
 
 
 def read_bag(path: Path, joint_names: Sequence[str], form: LogFormat) -> Table:
@@ -34,9 +39,11 @@ def read_bag(path: Path, joint_names: Sequence[str], form: LogFormat) -> Table:
             f"cannot read the bag {path}: {error}. If its recording was cut short, repair it with "
             "`ros2 bag reindex` or `mcap recover`"
         ) from error
-    commands = [name for name in topics if "command" in name or np.isnan(topics[name][:, 2]).all()]
+    commands = [
+        name for name in topics if "command" in name or np.isnan(topics[name][:, _POSITION1]).all()
+    ]
     states = [name for name in topics if name not in commands]
-    commands = [name for name in commands if np.isfinite(topics[name][:, 6]).any()]
+    commands = [name for name in commands if np.isfinite(topics[name][:, _EFFORT1]).any()]
     if len(states) != 1 or len(commands) > 1:
         raise InputError(
             f"{path}: a fit needs one JointState topic with the joints {' and '.join(joint_names)},"
@@ -44,11 +51,11 @@ def read_bag(path: Path, joint_names: Sequence[str], form: LogFormat) -> Table:
             "Choose with --topic NAME, once for each"
         )
     rows = topics[states[0]]
-    unstamped = not rows[:, 1].any() or rows[0, 1] == rows[-1, 1]
-    values = np.delete(rows, 1 if unstamped else 0, axis=1)
+    unstamped = not rows[:, _STAMP].any() or rows[0, _STAMP] == rows[-1, _STAMP]
+    values = np.delete(rows, _STAMP if unstamped else _ARRIVAL, axis=1)
     if commands:
-        values[:, 5:] = _commanded(rows, topics[commands[0]], unstamped)
-    elif np.isnan(values[:, 5]).all():
+        values[:, TORQUES] = _commanded(rows, topics[commands[0]], unstamped)
+    elif np.isnan(values[:, ROLES.index("tau1")]).all():
         raise InputError(f"{path}: {states[0]} has no efforts, and the bag no torque commands")
     for k, role in enumerate(ROLES):
         # The messages have no field for a unit, but a topic's name may state one.
@@ -111,11 +118,11 @@ def _row(message: Any, first: str, second: str) -> tuple[float, ...]:
 
 def _commanded(states: np.ndarray, commands: np.ndarray, unstamped: bool) -> np.ndarray:
     """Each state's row gets the last command sent before the next state."""
-    stamped = not unstamped and bool(commands[:, 1].all())
-    clock = 1 if stamped else 0
+    stamped = not unstamped and bool(commands[:, _STAMP].all())
+    clock = _STAMP if stamped else _ARRIVAL
     commands = commands[np.argsort(commands[:, clock], kind="stable")]
     latest = np.searchsorted(commands[:, clock], np.r_[states[1:, clock], np.inf]) - 1
     known = np.asarray(latest >= 0)
     if stamped:  # ros2_control holds a command for ever; the hardware node does not
         known &= states[:, clock] - commands[latest, clock] < _COMMAND_LIFE
-    return np.where(known[:, None], commands[latest, 6:], np.nan)
+    return np.where(known[:, None], commands[latest, _EFFORT1:], np.nan)

@@ -10,6 +10,10 @@ from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.identification.logs.units import UNITS, factor_to_si, plain_unit, without_units
 
 ROLES = ("time", "pos1", "pos2", "vel1", "vel2", "tau1", "tau2")
+TIME = 0  # the roles' columns in a table
+POSITIONS = slice(1, 3)
+VELOCITIES = slice(3, 5)
+TORQUES = slice(5, 7)
 # The usual names, best first. A torque that was measured has no delay left to find.
 _NAMES = {
     "time": "time t timestamp stamp elapsed elapsedtime",

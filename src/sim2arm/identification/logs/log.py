@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2arm.arm.model import Arm
 from sim2arm.errors import InputError
+from sim2arm.identification.logs.columns import POSITIONS, ROLES, TIME, TORQUES, VELOCITIES
 
 MAX_ROWS = 20_000_000  # 11 hours at 500 Hz
 MIN_ROWS = 20
@@ -59,19 +60,20 @@ def tidy(name: str, table: Table, arm: Arm) -> Log:
     """Drop unusable rows, find the gaps, and refuse what cannot be a log of this arm in SI."""
     values = table.values
     notes = []
-    speeds = np.nan_to_num(values[:, 3:5], posinf=0.0, neginf=0.0)
+    speeds = np.nan_to_num(values[:, VELOCITIES], posinf=0.0, neginf=0.0)
     has_velocity = bool((speeds != 0).any(axis=0).all())
-    needed = [0, 1, 2, 5, 6] + ([3, 4] if has_velocity else [])
+    needed = np.ones(len(ROLES), bool)
+    needed[VELOCITIES] = has_velocity
     rows = np.flatnonzero((abs(values) < 1e19)[:, needed].all(axis=1))
     if len(rows) < len(values):
         notes.append(f"left out {len(values) - len(rows):,} of {len(values):,} rows: no number")
     if len(rows) < MIN_ROWS:
         raise InputError(f"{name} has {len(rows)} complete rows of numbers; a fit needs hundreds")
-    rows = _in_order(name, values[rows, 0], rows, table.lines, notes)
-    time = values[rows, 0] - values[rows[0], 0]
-    position = values[rows, 1:3]
-    velocity = values[rows, 3:5]
-    torque = values[rows, 5:7]
+    rows = _in_order(name, values[rows, TIME], rows, table.lines, notes)
+    time = values[rows, TIME] - values[rows[0], TIME]
+    position = values[rows, POSITIONS]
+    velocity = values[rows, VELOCITIES]
+    torque = values[rows, TORQUES]
     steps = np.diff(time)
     _check_rate(name, float(np.median(steps)))
     gaps = np.flatnonzero(steps > max(2.5 * np.quantile(steps, 0.9), _SHORTEST_GAP)) + 1
@@ -194,7 +196,9 @@ def _velocity_lag(
     stride = max(1, round(2.5 * _SMOOTHING / row_time))
     ahead = np.diff(position, axis=0) - steps[:, None] * (velocity[1:] + velocity[:-1]) / 2
     change = np.diff(velocity, axis=0)
-    ahead[breaks[1:-1] - 1] = change[breaks[1:-1] - 1] = 0.0
+    before_gaps = breaks[1:-1] - 1
+    ahead[before_gaps] = 0.0
+    change[before_gaps] = 0.0
     starts = np.arange(0, len(steps), stride)
     ahead = np.add.reduceat(ahead, starts)
     change = np.add.reduceat(change, starts)

@@ -23,11 +23,11 @@ from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import OK, WARN, BaseNode
 from sim2arm.sim.bullet import BulletSimulator
 
-_STEP = 0.002  # s of the physics
-_IDLE = 0.01  # s between looks at ROS while a pty is served
+_STEP = 0.002  # s: the physics' time step
+_ROS_POLL_INTERVAL = 0.01  # s between spins while the pseudo-terminal is served
 _LEAST_RATE = 200.0  # Hz of state, by default
-_QUIET = 0.5  # s without a command that show the arm is parked
-_LINGER = 15.0  # s at most to wait for that
+_PARKED_SILENCE = 0.5  # s without a command, after which the arm counts as parked
+_PARK_TIMEOUT = 15.0  # s that a stopped emulator waits for that, so that the node can park
 _COMMANDS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # as the controller's
 _LOG_COLUMNS = "clock,torque1,torque2,damping1,damping2,pos1,pos2,vel1,vel2"
 
@@ -38,13 +38,15 @@ class EmulatorNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("emulator")
         experiment = with_emulated_motors(self.load_experiment(deployed=True))
-        settings = self._settings = experiment.hardware
+        settings = experiment.hardware
+        self._settings = settings
         self._names = list(settings.names or experiment.nominal_arm.joint_names)
         self._interval = 1 / (settings.emulator.rate or max(_LEAST_RATE, experiment.task.rate))
         motors = settings.cubemars.motors() if settings.driver == "cubemars" else []
         geared = any(motor.zero_step for motor in motors)
         step = min(_STEP, self._interval)
-        plant = self._plant = make_plant(experiment, BulletSimulator, step, geared)
+        plant = make_plant(experiment, BulletSimulator, step, geared)
+        self._plant = plant
         plant.advance(plant.simulator.period)  # compiles, before time counts
         faults = self.setting("faults", ",".join(plant.faults), "to inject, or none", False)
         self._inject(faults)
@@ -69,7 +71,8 @@ class EmulatorNode(BaseNode):
             raise InputError(f"the emulator has no motors for hardware.driver={settings.driver}")
         if experiment.setup.has_gripper:
             follow_gripper(self, self._grip)
-        self._due = self._commanded_at = time.monotonic()
+        self._due = time.monotonic()
+        self._commanded_at = self._due
         self._origin = self._due - plant.time
 
     def run(self) -> int:
@@ -79,8 +82,8 @@ class EmulatorNode(BaseNode):
         while not self.signals:
             self._serve()
         # Real motors outlive a Ctrl-C, and the hardware node is still parking these.
-        end = time.monotonic() + _LINGER
-        while time.monotonic() < min(end, self._commanded_at + _QUIET):
+        end = time.monotonic() + _PARK_TIMEOUT
+        while time.monotonic() < min(end, self._commanded_at + _PARKED_SILENCE):
             self._serve()
         return 0
 
@@ -98,7 +101,7 @@ class EmulatorNode(BaseNode):
             self._bus.serve()
         now = time.monotonic()
         if now >= self._due:
-            self._due = max(self._due + (_IDLE if self._bus else self._interval), now)
+            self._due = max(self._due + (_ROS_POLL_INTERVAL if self._bus else self._interval), now)
             self._catch_up()
             if self._bus:
                 self.spin_once(0.0)
@@ -116,14 +119,19 @@ class EmulatorNode(BaseNode):
         if reading is None or reading.velocity is None:
             return
         effort = [0.0, 0.0] if "no_effort" in plant.faults else self._effort
-        columns = [self._names, list(reading.position), list(reading.velocity), effort]
-        if "shuffled" in plant.faults:
-            extra = (["gripper"], [math.nan], [math.nan], [math.nan])
+        names = list(self._names)
+        position = list(reading.position)
+        velocity = list(reading.velocity)
+        if "shuffled" in plant.faults:  # in any order, with a third joint and no efforts
             order = np.random.default_rng(round(1e6 * plant.time)).permutation(3)
-            columns[3] = [math.nan, math.nan]
-            columns = [[(c + e)[k] for k in order] for c, e in zip(columns, extra, strict=True)]  # type: ignore[operator]
-        message.name, message.position, velocity, message.effort = columns
+            names = [[*names, "gripper"][k] for k in order]
+            position = [[*position, math.nan][k] for k in order]
+            velocity = [[*velocity, math.nan][k] for k in order]
+            effort = [math.nan] * 3
+        message.name = names
+        message.position = position
         message.velocity = [] if "no_velocity" in plant.faults else velocity
+        message.effort = effort
         set_time(message.header.stamp, round(1e9 * reading.stamp))
         self._states.publish(message)
 

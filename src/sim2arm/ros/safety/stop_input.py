@@ -15,8 +15,8 @@ from sim2arm.ros.runtime.node import BaseNode
 from sim2arm.ros.safety.stop_socket import PRESS, PRESSED, RELAYED, take_stops
 
 STOP = "stop"
-_LOOK = 0.25  # s between looks for a latched sender, and at the relay
-_REMEMBERED = 256  # messages. A copy that comes later counts again
+_POLL_INTERVAL = 0.25  # s between checks for a latched sender, and of the relay
+_MAX_HEARD = 256  # send times kept to drop duplicates. A copy that comes later counts again
 _RELAY_GONE = "the relay for `stop` from other terminals has ended"
 
 
@@ -33,7 +33,7 @@ class StopTopic:
         # One subscription never loses a reliable sender's stop; the other hears every sender.
         for qos in (EVENTS, SUBSCRIBE):
             node.listen(Bool, STOP, self._on_messages, qos)
-        node.every(_LOOK, self._look_for_latched)
+        node.every(_POLL_INTERVAL, self._look_for_latched)
 
     def _on_messages(self, taken: Taken) -> None:
         for message, sent in taken:
@@ -62,7 +62,7 @@ class StopInput:
         self._topic = node.resolve_topic_name(STOP)
         self._claim = claim
         self._trip = trip
-        self._heard: deque[int] = deque(maxlen=_REMEMBERED)  # when each was sent
+        self._heard: deque[int] = deque(maxlen=_MAX_HEARD)  # when each was sent
         self._pressed_at: int | None = None  # when the topic's latest standing press was sent
         self._on_socket = False
         self._relay = None
@@ -71,7 +71,7 @@ class StopInput:
             relay = command(Process("stop_relay"), node.get_namespace())
             visible = {NETWORK_VARIABLE: "1", "ROS_LOCALHOST_ONLY": "0"}
             self._relay = start_child([*relay, "-r", f"{STOP}:={self._topic}"], visible)
-            node.every(_LOOK, self._check_relay)
+            node.every(_POLL_INTERVAL, self._check_relay)
 
     @property
     def objection(self) -> str | None:

@@ -17,7 +17,7 @@ CLEAR = b"clear"
 RELAYED = b"relayed"  # a press on the topic, which `false` there clears
 PRESSED = "the stop input was pressed"
 _DONE = b"done"
-_PATIENCE = 3.0  # s for the confirmation
+_CONFIRM_TIMEOUT = 3.0  # s for the confirmation
 _SESSIONS = 8  # in one namespace: one for each arm that may be wired to this computer
 
 
@@ -46,14 +46,14 @@ def send_stop(namespace: str, word: bytes, sent: int = 0) -> Reached:
                     sender.sendto(b"%b %d" % (word, sent), socket.MSG_DONTWAIT, address)
                 reached |= Reached.SESSION if address in sessions else Reached.NODE
                 listeners += 1
-        sender.settimeout(_PATIENCE)
+        sender.settimeout(_CONFIRM_TIMEOUT)
         try:
             for _ in range(listeners):
                 sender.recv(len(_DONE))
         except TimeoutError as error:
             raise RunError(
-                f"the program that drives the arm has not confirmed this within {_PATIENCE:g} s: "
-                f"it is starting, parking or frozen"
+                f"the program that drives the arm has not confirmed this within "
+                f"{_CONFIRM_TIMEOUT:g} s: it is starting, parking or frozen"
             ) from error
     return reached
 

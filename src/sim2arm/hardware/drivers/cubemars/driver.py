@@ -15,15 +15,15 @@ from sim2arm.hardware.drivers.can_bus import CanBus
 from sim2arm.hardware.drivers.cubemars.protocol import DISABLE, ENABLE, Codec, Command, Reply
 from sim2arm.hardware.drivers.cubemars.requests import Requests
 
-_ANSWER_TIMEOUT = 0.002  # s
-_NAP = 0.0002  # s
-_OFF_THE_BUS = 0.008  # s without any reply, after which the adapter may have been closed
-_PAIRING = 0.015  # s by which the two replies of one reading may differ
-_LISTEN = 0.2  # s before the first frame, to hear whether the bus is in use
-_NO_TORQUE = 0.002  # of the torque range: 4 steps of a frame
-_SOME_TORQUE = 0.02  # of the torque range: 40 steps of a frame
-_SWITCHED_OFF = 0.05  # s of no torque where some is commanded
-_NOTHING = (0.0, 0.0)
+_ANSWER_TIMEOUT = 0.002  # s that a tick waits for the replies to its frames
+_POLL_INTERVAL = 0.0002  # s between reads of the bus meanwhile
+_REJOIN_TIME = 0.008  # s without any reply, after which the adapter may have been closed
+_MAX_REPLY_SKEW = 0.015  # s by which the two replies of one reading may differ
+_LISTEN_TIME = 0.2  # s before the first frame, to hear whether the bus is in use
+_NO_TORQUE = 0.002  # of the torque range, or 4 steps of a frame: less in a reply counts as none
+_SOME_TORQUE = 0.02  # of the torque range, or 40 steps: a command that must show in the replies
+_SWITCHED_OFF_TIME = 0.05  # s of no torque where some is commanded, after which a motor is off
+_ZERO_EFFORT = (0.0, 0.0)
 
 
 class _Sample(NamedTuple):
@@ -55,7 +55,7 @@ class _Joint:
         self.limp_since = min(self.limp_since, sample.stamp) if limp else math.inf
         if reply.error:
             return f"motor {self.identifier} reports error {reply.error}"
-        if sample.stamp - self.limp_since > _SWITCHED_OFF:
+        if sample.stamp - self.limp_since > _SWITCHED_OFF_TIME:
             return f"motor {self.identifier} is off: it applies none of {expected:.2g} N m"
         return None
 
@@ -88,7 +88,7 @@ class CubeMarsDriver(Driver):
         self._other_reply_id: int | None = None
         if not self._bus.open():
             raise InputError(f"{self._bus.trouble}. Give --port, or another hardware.driver")
-        self._listen_until = self.now() + _LISTEN
+        self._listen_until = self.now() + _LISTEN_TIME
 
     @classmethod
     def address(cls, settings: HardwareSettings) -> str:
@@ -102,7 +102,7 @@ class CubeMarsDriver(Driver):
         joints = self._joints.values()
         newest = max((joint.sample.stamp for joint in joints if joint.sample), default=0.0)
         for joint in joints:
-            if joint.sample and joint.sample.stamp < newest - _PAIRING:
+            if joint.sample and joint.sample.stamp < newest - _MAX_REPLY_SKEW:
                 joint.sample = None
         samples = [joint.sample for joint in joints if joint.sample]
         if len(samples) < 2:
@@ -125,7 +125,7 @@ class CubeMarsDriver(Driver):
                 joint.sample = None
         now = self.now()
         silence = min(joint.requests.silence(now) for joint in joints)
-        if silence > _OFF_THE_BUS:
+        if silence > _REJOIN_TIME:
             self._bus.rejoin(silence)
         for joint, torque, gain in zip(joints, effort, damping, strict=True):
             joint.command = Command(damping=gain, torque=torque)
@@ -141,10 +141,10 @@ class CubeMarsDriver(Driver):
 
     def confirmed(self) -> bool:
         self._receive()
-        deaf = [joint for joint in self._joints.values() if not joint.requests.confirmed]
-        if deaf:
-            self._report_silence(deaf, "the switching is not confirmed by")
-        return not deaf
+        unconfirmed = [joint for joint in self._joints.values() if not joint.requests.confirmed]
+        if unconfirmed:
+            self._report_silence(unconfirmed, "the switching is not confirmed by")
+        return not unconfirmed
 
     def poll(self) -> None:
         # Even no torque would disturb another program that drives the motors.
@@ -164,7 +164,7 @@ class CubeMarsDriver(Driver):
     def await_answer(self) -> None:
         deadline = (self._sent_at or 0.0) + _ANSWER_TIMEOUT
         while self.now() < deadline and any(j.requests.pending for j in self._joints.values()):
-            self.sleep(_NAP)
+            self.sleep(_POLL_INTERVAL)
             self._receive()
 
     def close(self) -> None:
@@ -177,7 +177,7 @@ class CubeMarsDriver(Driver):
 
     def _write_no_torque(self) -> None:
         """The damping stays, for a motor that is still on."""
-        self.write(_NOTHING, [joint.command.damping for joint in self._joints.values()])
+        self.write(_ZERO_EFFORT, [joint.command.damping for joint in self._joints.values()])
 
     def _receive(self) -> None:
         listening = self._sent_at is None

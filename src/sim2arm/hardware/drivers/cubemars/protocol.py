@@ -70,7 +70,8 @@ class Codec:
 
 
 def _pack(values: tuple[float, ...], fields: tuple[Field, ...]) -> bytes:
-    packed = size = 0
+    packed = 0
+    size = 0
     for value, (bits, low, high) in zip(values, fields, strict=True):
         if math.isnan(value):
             raise ValueError(f"cannot send {values} to a motor")

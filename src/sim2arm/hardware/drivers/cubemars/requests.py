@@ -14,9 +14,10 @@ from sim2arm.hardware.drivers.cubemars.protocol import ENABLE, Codec, Command
 _WINDOW = 4
 _BACKLOG = 2  # replies that are still missing after one has come: more than one lost frame
 _GAP = 0.008  # s after a reply, within which the next one of a backlog comes
-_SWITCH_PATIENCE = 0.03  # s for the replies to a switch: a USB serial chip can hold them for 16 ms
-_SWITCHES = 2  # that must be answered: a late reply to an earlier frame can make up one's count
-_REMEMBERED = 1024  # requests
+_SWITCH_TIMEOUT = 0.03  # s for the replies to a switch: a USB serial chip can hold them for 16 ms
+# Times that a switch must be answered: a late reply to an earlier frame can pass for one answer.
+_SWITCH_REPEATS = 2
+_MAX_UNANSWERED = 1024  # requests whose times are kept, which bounds the memory on a dead bus
 
 
 class Requests:
@@ -24,7 +25,7 @@ class Requests:
 
     def __init__(self, codec: Codec) -> None:
         self._codec = codec
-        self._unanswered: deque[float] = deque(maxlen=_REMEMBERED)  # when each was sent
+        self._unanswered: deque[float] = deque(maxlen=_MAX_UNANSWERED)  # when each was sent
         self._answered = False  # since the last frame was sent
         self._given_up = 0  # frames taken as lost since the last reply, which may yet be waiting
         self._pause_until = -math.inf  # nothing but a new stop is sent while replies are counted
@@ -50,7 +51,7 @@ class Requests:
     def switch(self, frame: bytes) -> None:
         """Send ENABLE or DISABLE with the next commands, until it is confirmed."""
         self.last_switch = frame
-        self._switches_left = _SWITCHES
+        self._switches_left = _SWITCH_REPEATS
         self._switching = False
         self._pause_until = -math.inf
 
@@ -69,7 +70,7 @@ class Requests:
         has_room = len(self._unanswered) + self._given_up + 3 <= _WINDOW
         if self._switches_left and (has_room or self.last_switch != ENABLE):
             self._switching = True
-            self._pause_until = now + _SWITCH_PATIENCE
+            self._pause_until = now + _SWITCH_TIMEOUT
             return self._note([stop, self.last_switch, frame if has_room else stop], now)
         if frame == stop or len(self._unanswered) + self._given_up < _WINDOW:
             return self._note([frame], now)

@@ -12,8 +12,8 @@ _MIN_SEGMENTS = 20  # fewer leave chance peaks
 _MAX_ROWS = 200_000
 _LOWEST = 9.0  # Hz: above the recorded motion, and above a loop's own oscillation
 # Times the power in the valleys on both sides. The angles' noise hides more of a fast ringing.
-_IN_SPEED = 5.0
-_IN_ANGLE = 2.0
+_SPEED_PROMINENCE = 5.0
+_ANGLE_PROMINENCE = 2.0
 
 
 class Resonance(NamedTuple):
@@ -39,10 +39,10 @@ def find_resonances(logs: list[Log]) -> list[Resonance]:
     for joint in (0, 1):
         speed = np.interp(even, time, log.velocity[rows, joint])
         turned = np.diff(np.interp(even, time, log.position[rows, joint]))
-        in_angle = _peaks(turned, step, _IN_ANGLE)
+        in_angle = _peaks(turned, step, _ANGLE_PROMINENCE)
         in_both = [
             frequency
-            for frequency in _peaks(speed, step, _IN_SPEED)
+            for frequency in _peaks(speed, step, _SPEED_PROMINENCE)
             if (abs(in_angle - frequency) < 1.5 / _SEGMENT).any()
         ]
         if in_both:

@@ -17,19 +17,20 @@ from sim2arm.identification.fit.flex.spring_fit import (
     refine_springs,
     without_spring,
 )
+from sim2arm.identification.fit.prediction import POSITIONS, VELOCITIES
 from sim2arm.identification.fit.solver import Solver
 from sim2arm.identification.fit.unknowns import prior_precision
 
-_LOOSE_START = 0.3  # of the RMS speed: a ringing rotor's speed says little of its link's
+_START_SPEED_ERROR = 0.3  # of the RMS speed: a ringing rotor's speed says little of its link's
 _SMOOTHING = 0.008  # s of torque that a twist is taken to follow
 # Falls in cost, where 1 is a standard deviation and 9 is three.
-_HINT = 12.0  # worth a fit
-_PROOF = 25.0  # not by chance
+_WORTH_FITTING = 12.0  # enough to try a fit with springs
+_SIGNIFICANT = 25.0  # five standard deviations: no chance
 _CLEARLY_BACKLASH = 1.5  # times the fall that compliance gives
-_MAX_LEFT = 0.48  # of the squared error beyond the noise; springs leave over half of backlash's
+_MAX_RESIDUAL = 0.48  # of the squared error beyond the noise; springs leave over half of backlash's
 _WORTH_REFINING = 0.65  # the same share, after the first search
 _RIGID_ABOVE = 80.0  # Hz of a link on its spring; a stiffer one fits only the logs' rounding
-_NOISE_DOUBT = 0.15  # of the noise's variance, which is only estimated
+_NOISE_ERROR = 0.15  # of the noise's variance, which is only estimated
 
 
 class _Explanation(NamedTuple):
@@ -45,18 +46,18 @@ def fit_flex(rigid: Solver, noise: np.ndarray, resonances: list[Resonance]) -> S
     `noise` (4,) is that of the logged positions and speeds. `resonances` speak for springs
     by themselves: these then need only beat the rigid arm, and may leave backlash unexplained.
     """
-    speed = np.sqrt(np.mean(rigid.windows.starts[:, 2:] ** 2, axis=0))
-    start_noise = noise + np.r_[np.sqrt(rigid.variance), _LOOSE_START * speed]
+    speed = np.sqrt(np.mean(rigid.windows.starts[:, VELOCITIES] ** 2, axis=0))
+    start_noise = noise + np.r_[np.sqrt(rigid.variance), _START_SPEED_ERROR * speed]
     loose = rigid.restarted(rigid.unknowns, rigid.scores, start_noise)
     loose.solve(iterations=4)
     apparent = _explain(loose, backlash=False)
-    if not resonances and apparent.fall < _HINT:
+    if not resonances and apparent.fall < _WORTH_FITTING:
         return None
     rival = _with_lag(loose)
     backlash = 0.0
     if not resonances:
         backlash = _explain(rival, backlash=True).fall
-        if _explain(rival, backlash=False).fall < max(_HINT, backlash / _CLEARLY_BACKLASH):
+        if _explain(rival, backlash=False).fall < max(_WORTH_FITTING, backlash / _CLEARLY_BACKLASH):
             return None
     guesses = {each.joint: guess_compliance(loose.model, each) for each in resonances}
     guesses |= {j: float(value) for j, value in enumerate(apparent.coefficients) if value > 0}
@@ -68,20 +69,20 @@ def fit_flex(rigid: Solver, noise: np.ndarray, resonances: list[Resonance]) -> S
     flexible = _needed_springs(_with_lag(refine_springs(flexible)))
     # Springs may only have led the way to a lag, which then does as well without them.
     stripped = reduce(without_spring, flexible.unknowns.springs, flexible)
-    if stripped.evidence(flexible) < flexible.evidence(flexible) + _PROOF:
+    if stripped.evidence(flexible) < flexible.evidence(flexible) + _SIGNIFICANT:
         return None
     is_soft = link_frequency(flexible.model).min() < _RIGID_ABOVE
-    is_better = flexible.evidence(rival) < rival.evidence(rival) - backlash - _PROOF
-    is_spring = bool(resonances) or _explains(flexible, rival, noise, _MAX_LEFT)
+    is_better = flexible.evidence(rival) < rival.evidence(rival) - backlash - _SIGNIFICANT
+    is_spring = bool(resonances) or _explains(flexible, rival, noise, _MAX_RESIDUAL)
     return flexible if is_soft and is_better and is_spring else None
 
 
 def _explains(flexible: Solver, rigid: Solver, noise: np.ndarray, share: float) -> bool:
     """Whether the springs leave at most this `share` of the squared error beyond the noise."""
     left, before = (
-        np.maximum(each.variance / noise[:2] ** 2 - 1, 0).sum() for each in (flexible, rigid)
+        np.maximum(each.variance / noise[POSITIONS] ** 2 - 1, 0).sum() for each in (flexible, rigid)
     )
-    return bool(left < share * before + _NOISE_DOUBT)
+    return bool(left < share * before + _NOISE_ERROR)
 
 
 def _explain(solver: Solver, backlash: bool) -> _Explanation:
@@ -95,8 +96,8 @@ def _explain(solver: Solver, backlash: bool) -> _Explanation:
     patterns = np.array([(shape - shape[:, :1]) * joint for joint in np.eye(2)])
     linear = solver.linearize(solver.free, patterns)
     precision = np.diag(np.r_[prior_precision(solver.scores), 1e-9, 1e-9])
-    covariance = np.linalg.inv(linear.curvature.sum(axis=0) + precision)
-    coefficients = -(covariance @ linear.slope.sum(axis=0))[-2:]
+    covariance = np.linalg.inv(linear.hessian.sum(axis=0) + precision)
+    coefficients = -(covariance @ linear.gradient.sum(axis=0))[-2:]
     fall = coefficients @ np.linalg.solve(covariance[-2:, -2:], coefficients)
     return _Explanation(float(fall), coefficients)
 
@@ -110,7 +111,7 @@ def _needed_springs(solver: Solver) -> Solver:
         return without_spring(solver, int(frequency.argmax()))
     alone = [without_spring(solver, joint) for joint in (0, 1)]
     best = min(alone, key=lambda each: each.evidence(solver))
-    return best if best.evidence(solver) < solver.evidence(solver) + _PROOF else solver
+    return best if best.evidence(solver) < solver.evidence(solver) + _SIGNIFICANT else solver
 
 
 def _with_lag(solver: Solver) -> Solver:
@@ -129,4 +130,4 @@ def _with_lag(solver: Solver) -> Solver:
     lagging = solver.restarted(unknowns, scores)
     lagging.free[lags] = True
     lagging.solve(iterations=8)
-    return lagging if lagging.evidence(solver) < solver.evidence(solver) - _PROOF else solver
+    return lagging if lagging.evidence(solver) < solver.evidence(solver) - _SIGNIFICANT else solver

@@ -20,8 +20,8 @@ _ROTOR_SHARES = (
     0.35,
     0.55,
 )  # of a joint's inertia, to start from
-_USUAL_SHARE = 0.1
-_LEAST_SHARE = 0.003
+_USUAL_SHARE = 0.1  # of a joint's inertia: the first guess of its rotor's
+_LEAST_SHARE = 0.003  # of a joint's inertia: the least that its rotor may have
 _FIRST_DAMPING = 0.1  # so high that a wrong resonance still overlaps the true one
 _SUSPECT_DAMPING = 0.2
 _RINGING = 0.2  # of the RMS torque: how far a spring's torque may start from its motor's
@@ -109,7 +109,7 @@ def _reachable_cost(solver: Solver, scores: np.ndarray) -> float:
     adjusted = solver.free & [each.name in _ADJUSTED for each in solver.unknowns.each]
     solver.move_to(scores)
     linear = solver.linearize(adjusted)
-    curvature = linear.curvature.sum(axis=0)
-    slope = linear.slope.sum(axis=0)
+    curvature = linear.hessian.sum(axis=0)
+    slope = linear.gradient.sum(axis=0)
     step = solver.best_step(curvature, slope, adjusted)
     return float(linear.cost.sum() + linear.start_freedom + step @ (curvature @ step + 2 * slope))
