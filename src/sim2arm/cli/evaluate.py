@@ -55,8 +55,8 @@ def run(arguments: Namespace) -> int:
     from sim2arm.evaluation.analyses.comparison import load_rivals
     from sim2arm.evaluation.evaluate import evaluate
     from sim2arm.evaluation.report.files import REPORT_FILES, summary
-    from sim2arm.evaluation.workers import worker_count
     from sim2arm.experiment import load_experiment
+    from sim2arm.workers import worker_count
 
     workers = worker_count(arguments.workers)
     rivals = load_rivals(arguments.compare, experiment)

@@ -31,10 +31,10 @@ from sim2arm.evaluation.verdict.evidence import (
 from sim2arm.evaluation.verdict.runs import Runs, examine, joined, run_guarded
 from sim2arm.evaluation.verdict.sections import worst_case
 from sim2arm.evaluation.verdict.worst_arm import episodes_on, find_worst_arm
-from sim2arm.evaluation.workers import Workers
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.scoring import Trace
+from sim2arm.workers import Workers
 
 Runner = Callable[[np.ndarray], Iterator[Trace]]
 """Runs episode records in PyBullet, and yields their traces in order, some at a time."""

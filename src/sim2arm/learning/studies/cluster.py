@@ -1,21 +1,22 @@
 """Running jobs on a dask.distributed cluster. Jobs and runs travel as messages, never as files."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 
 from distributed import Client, KilledWorker
 
 from sim2arm.errors import InputError, RunError
-from sim2arm.learning.studies.local import POLL, Outcome, attempt
+from sim2arm.learning.studies.local import Outcome, attempt
 from sim2arm.learning.studies.plan import Job
 
 _CONNECT_TIMEOUT = 10  # s
+_POLL = 0.5  # s
 
 
 def run_on_cluster(
     jobs: list[Job], address: str, on_progress: Callable[[float], None]
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yield jobs as they end. The scheduler gives a dead worker's jobs to the others."""
     try:
         client = Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
@@ -24,7 +25,7 @@ def run_on_cluster(
     with client:
         futures = dict(zip(client.map(attempt, jobs, pure=False), jobs, strict=True))
         while futures:
-            time.sleep(POLL)
+            time.sleep(_POLL)
             for future in [future for future in futures if future.done()]:
                 try:
                     outcome = future.result()

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from sim2arm.envs.contextual.episodes import Episodes
 from sim2arm.errors import InputError
-from sim2arm.evaluation.workers import worker_count
 from sim2arm.files import claim_output, numbered, write_atomically
 from sim2arm.learning.studies.local import run_locally
 from sim2arm.learning.studies.plan import Job, Study, run_key
@@ -15,6 +15,7 @@ from sim2arm.learning.studies.report import FIGURE_FILES, FIGURES_FOLDER, write_
 from sim2arm.learning.studies.results import FORMAT, summarize
 from sim2arm.learning.studies.run_file import Run, load_run, save_run
 from sim2arm.replacing import replacing
+from sim2arm.workers import worker_count
 
 RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
@@ -77,13 +78,14 @@ def compare(
         outcomes = run_on_cluster(missing, scheduler, show)
     else:
         outcomes = run_locally(missing, worker_count(workers), show)
-    for job, outcome in outcomes:
-        done += 1
-        if isinstance(outcome, Run):
-            save_run(outcome, out / RUNS_FOLDER)
-            runs[job.key] = outcome
-        else:
-            errors[job.key] = outcome
+    with closing(outcomes):  # which ends the workers, also if saving a run is interrupted
+        for job, outcome in outcomes:
+            done += 1
+            if isinstance(outcome, Run):
+                save_run(outcome, out / RUNS_FOLDER)
+                runs[job.key] = outcome
+            else:
+                errors[job.key] = outcome
     results = summarize(study, runs, errors)
     text = json.dumps(results, indent=1, allow_nan=False) + "\n"
     with replacing(out, (RESULTS_FILE, REPORT_FILE, *FIGURE_FILES)) as replacement:

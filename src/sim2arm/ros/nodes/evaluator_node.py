@@ -6,7 +6,6 @@ from sim2arm.evaluation.analyses.comparison import load_rivals
 from sim2arm.evaluation.evaluate import evaluate
 from sim2arm.evaluation.real_gap import real_summary, report_real_gap
 from sim2arm.evaluation.report.files import REPORT_FILES, summary
-from sim2arm.evaluation.workers import worker_count
 from sim2arm.experiment import load_experiment
 from sim2arm.files import claim_output
 from sim2arm.hardware.recorder import check_keeps_gate_report
@@ -15,6 +14,7 @@ from sim2arm.ros.clients.lockstep import Lockstep
 from sim2arm.ros.clients.real_arm import RealArm
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import OK
+from sim2arm.workers import worker_count
 
 
 class EvaluatorNode(ClientNode):
