@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 
 from sim2arm.evaluation.analyses.coverage import lipschitz
-from sim2arm.evaluation.analyses.grid import domain_metrics
-from sim2arm.evaluation.statistics import episodes_by_hoeffding, episodes_by_variance, estimate
+from sim2arm.evaluation.statistics import (
+    domain_metrics,
+    episodes_by_hoeffding,
+    episodes_by_variance,
+    estimate,
+)
 from sim2arm.evaluation.transfer import paired_episodes
 from sim2arm.experiment import load_experiment
 
@@ -72,6 +76,13 @@ def test_the_episodes_needed_give_the_precision():
 def test_the_papers_minimum_is_a_domains_mean_and_its_worst_tenth_is_pooled():
     returns = np.array([[-4.0] * 10, [-20.0, -10.0] + [0.0] * 8])
     assert domain_metrics(returns) == {"minimum": -4.0, "worst_10_percent": -15.0, "mean": -3.5}
+    returns = np.array([[0.0] + [10] * 9, [4] * 10])
+    assert domain_metrics(returns) == {"minimum": 4, "worst_10_percent": 2, "mean": 6.5}
+
+
+def test_the_worst_tenth_is_the_nearest_number_of_episodes():
+    tenths = [domain_metrics(np.arange(n)[None])["worst_10_percent"] for n in (3, 14, 18)]
+    assert tenths == [0, 0, 0.5]
 
 
 def test_the_lipschitz_estimate_finds_a_planes_slope_in_any_units():

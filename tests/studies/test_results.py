@@ -2,14 +2,9 @@ import numpy as np
 import pytest
 
 from sim2arm.learning.studies.plan import load_study
-from sim2arm.learning.studies.results import paper_figures, summarize
+from sim2arm.learning.studies.results import summarize
 from sim2arm.learning.studies.run_file import Run
 from sim2arm.learning.studies.tables import tables
-
-
-def test_the_minimum_is_of_domains_and_the_worst_tenth_is_of_all_episodes():
-    returns = np.array([[0.0] + [10] * 9, [4] * 10])
-    assert paper_figures(returns) == (4, 2, 6.5)
 
 
 def summary(tmp_path, levels):

@@ -1,4 +1,4 @@
-"""Confidence intervals, and how many episodes a wanted precision takes."""
+"""Confidence intervals, the episodes that a precision takes, and the worst of many domains."""
 
 import math
 from dataclasses import dataclass
@@ -23,6 +23,20 @@ def estimate(values: np.ndarray, confidence: float) -> Estimate:
     count = len(values)
     spread = float(stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(count))
     return Estimate(mean, mean - spread, mean + spread)
+
+
+def domain_metrics(returns: np.ndarray) -> dict[str, float]:
+    """The BDR paper's figures, of returns (domains..., episodes).
+
+    They are the mean of the worst domain, of the worst tenth of all episodes, and of them all.
+    The tenth is rounded to the nearest number of episodes, and is at least one.
+    """
+    worst_tenth = np.sort(returns, axis=None)[: max(1, round(returns.size / 10))]
+    return {
+        "minimum": float(returns.mean(axis=-1).min()),
+        "worst_10_percent": float(worst_tenth.mean()),
+        "mean": float(returns.mean()),
+    }
 
 
 def episodes_by_hoeffding(width: float, precision: float, confidence: float) -> float:

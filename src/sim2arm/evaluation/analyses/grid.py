@@ -8,22 +8,13 @@ from sim2arm.control.policy import Policy
 from sim2arm.evaluation.analyses.axes import Axis
 from sim2arm.evaluation.analyses.sweeps import extent
 from sim2arm.evaluation.rollouts.trials import run_trials, sample
+from sim2arm.evaluation.statistics import domain_metrics
 from sim2arm.experiment import Experiment
 from sim2arm.randomization.bdr import Balancer
 
 _SIDE = 5
 _EPISODES = 100
 _CONTEXTS = 20  # taken from each episode, evenly through it
-
-
-def domain_metrics(returns: np.ndarray) -> dict[str, float]:
-    """The lowest domain's mean, the worst tenth's and the mean, of returns (..., episodes)."""
-    pooled = np.sort(returns, axis=None)
-    return {
-        "minimum": float(returns.mean(axis=-1).min()),
-        "worst_10_percent": float(pooled[: max(1, len(pooled) // 10)].mean()),
-        "mean": float(pooled.mean()),
-    }
 
 
 def survey_grid(policy: Policy, experiment: Experiment) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import ttest_ind
 
-from sim2arm.evaluation.statistics import estimate
+from sim2arm.evaluation.statistics import domain_metrics, estimate
 from sim2arm.learning.studies.plan import NOISE_FLOOR, Row, Study
 from sim2arm.learning.studies.run_file import Run
 
@@ -14,12 +14,6 @@ FORMAT_VERSION = 1
 CONFIDENCE = 0.95
 FIGURES = ("minimum", "worst_10_percent", "mean")
 COST_FIGURES = ("maximum", "worst_10_percent", "mean")
-
-
-def paper_figures(returns: np.ndarray) -> tuple[float, float, float]:
-    """Of (domains, episodes): the lowest domain's mean, the lowest tenth's, and that of all."""
-    lowest = np.sort(returns, axis=None)[: max(1, round(returns.size / 10))]
-    return float(returns.mean(axis=1).min()), float(lowest.mean()), float(returns.mean())
 
 
 def summarize(study: Study, runs: dict[str, Run], errors: dict[str, str]) -> dict[str, Any]:
@@ -100,7 +94,7 @@ def _summarize_row(row: Row, seeds: dict[int, list[Run]]) -> dict[str, Any]:
 def _over_seeds(scores: np.ndarray, lower_is_better: bool = False) -> dict[str, Any]:
     """The paper's figures of `scores` (seeds, domains, episodes), averaged over the seeds."""
     sign, names = (-1, COST_FIGURES) if lower_is_better else (1, FIGURES)
-    values = sign * np.array([paper_figures(sign * seed) for seed in scores])
+    values = sign * np.array([[*domain_metrics(sign * seed).values()] for seed in scores])
     by_name = dict(zip(names, values.T, strict=True))
     intervals = {name: estimate(v, CONFIDENCE) for name, v in by_name.items() if len(v) > 1}
     return {name: float(v.mean()) for name, v in by_name.items()} | {
