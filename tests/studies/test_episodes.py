@@ -5,7 +5,7 @@ from sim2arm.envs.contextual.episodes import Episodes, measure_scales
 from sim2arm.envs.contextual.settings import TaskSettings
 from sim2arm.envs.contextual.vector import ContextualEnv
 from sim2arm.randomization.grid import Grid
-from sim2arm.randomization.samplers import AdrSampler, TurnSampler
+from sim2arm.randomization.samplers import AdrSampler, RoundRobinSampler
 
 DOMAINS = {"length": (0.5, 1.0, 2.0), "mass": (1.0, 3.0)}  # not in the task's own order
 GRID = Grid(DOMAINS)
@@ -46,11 +46,11 @@ def test_a_curved_action_never_passes_the_tasks_limit():
     curved, plain = pendulums(action_curve=7), pendulums()
     curved.step(None, np.array([[1, -1, 0.9, 0, 0, 0]]).T)
     plain.step(None, np.array([[1, -1, 1, 0, 0, 0]]).T)
-    assert curved.sensed == pytest.approx(plain.sensed)
+    assert curved.raw_observations == pytest.approx(plain.raw_observations)
 
 
 def test_one_environment_meets_the_domains_in_turn_and_resets_on_the_step_after_a_time_out():
-    env = ContextualEnv(pendulums(1, steps=2), GRID, TurnSampler(GRID.levels))
+    env = ContextualEnv(pendulums(1, steps=2), GRID, RoundRobinSampler(GRID.levels))
     _, info = env.reset(seed=0)
     for cell in [*range(6), 0]:
         assert env.episodes.systems.parameters[0, ::-1].tolist() == GRID.domains[cell].tolist()

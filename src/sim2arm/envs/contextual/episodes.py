@@ -49,13 +49,13 @@ class Episodes:
         self.history_size = self.interface.history * self._entry_size
         self.steps = min(steps or self.systems.episode_steps, self.systems.episode_steps)
         self._scales = scales
-        self._reach = np.array(self.interface.action_scale or 1.0)
-        if self._reach.shape not in ((), (self.action_size,)):
+        self._action_scale = np.array(self.interface.action_scale or 1.0)
+        if self._action_scale.shape not in ((), (self.action_size,)):
             raise InputError(
                 f"interface.action_scale needs {self.action_size} values, one an action"
             )
         self._columns = [list(settings.domains).index(n) for n in self.systems.parameter_names]
-        self.sensed = np.zeros((count, self.state_size))
+        self.raw_observations = np.zeros((count, self.state_size))
         self._history = np.zeros((count, self.history_size), np.float32)
         self.age = np.zeros(count, int)  # in the task's steps
         self.returns = np.zeros(count)
@@ -71,8 +71,9 @@ class Episodes:
         """Begin `rows` anew, in `domains` (len(rows), parameters as the settings order them)."""
         self.systems.parameters[rows] = domains[:, self._columns]
         self.systems.start(random, rows)
-        self.sensed[rows] = self.systems.observe()[rows]
-        self._history[rows] = self.age[rows] = self.returns[rows] = self.costs[rows] = 0
+        self.raw_observations[rows] = self.systems.observe()[rows]
+        for array in (self._history, self.age, self.returns, self.costs):
+            array[rows] = 0
 
     def step(self, random: np.random.Generator, actions: np.ndarray) -> np.ndarray:
         """Take one decision (count, actions in [-1, 1]), and return the training rewards."""
@@ -80,25 +81,29 @@ class Episodes:
         efforts = np.asarray(actions, float)
         if curve := interface.action_curve:
             efforts = np.sinh(curve * efforts) / np.sinh(curve * _FULL_ACTION)
-        efforts = efforts.clip(-1, 1) * self._reach
-        earned = np.zeros(len(efforts))
+        efforts = efforts.clip(-1, 1) * self._action_scale
+        training_rewards = np.zeros(len(efforts))
         for _ in range(interface.action_repeat):
-            going = ~self.ended
+            active = ~self.ended
             rewards, costs = self.systems.step(random, efforts)
-            self.returns += going * rewards
-            self.costs += going * costs
-            earned += going * (rewards - interface.cost_weight * costs)
-            self.age += going
-            self.steps_taken += int(np.count_nonzero(going))
-        before = self.sensed
-        self.sensed = self.systems.observe()
+            self.returns += active * rewards
+            self.costs += active * costs
+            training_rewards += active * (rewards - interface.cost_weight * costs)
+            self.age += active
+            self.steps_taken += int(np.count_nonzero(active))
+        previous = self.raw_observations
+        self.raw_observations = self.systems.observe()
         if self.history_size:
-            self._remember(before, actions)
-        return interface.reward_scale * earned
+            self._push_history(previous, actions)
+        return interface.reward_scale * training_rewards
 
     def observe(self) -> np.ndarray:
         """The agent's observations, (count, state_size + history_size)."""
-        state = self.sensed / self._scales.observation if self._scales else self.sensed
+        state = (
+            self.raw_observations / self._scales.observation
+            if self._scales
+            else self.raw_observations
+        )
         return np.concatenate([state, self._history], axis=1, dtype=np.float32)
 
     def play(
@@ -113,10 +118,10 @@ class Episodes:
             self.step(random, policy(self.observe()))
         return np.array([self.returns, self.costs])
 
-    def _remember(self, before: np.ndarray, actions: np.ndarray) -> None:
-        entry = before
+    def _push_history(self, previous: np.ndarray, actions: np.ndarray) -> None:
+        entry = previous
         if self._scales:
-            change = (self.sensed - before) / (_FINE_CHANGE * self._scales.change)
+            change = (self.raw_observations - previous) / (_FINE_CHANGE * self._scales.change)
             entry = np.arcsinh(change, dtype=np.float32) / _CHANGE_SPAN
         self._history = np.concatenate(
             [entry, actions, self._history[:, : -self._entry_size]], axis=1, dtype=np.float32
@@ -133,10 +138,10 @@ def measure_scales(settings: TaskSettings, domains: np.ndarray) -> tuple[Scales 
     episodes.start(random, np.arange(count), np.resize(domains, (count, domains.shape[1])))
     observations: list[np.ndarray] = []
     changes: list[np.ndarray] = []
-    while len(changes) < 100 and (going := ~episodes.ended).any():
-        before = episodes.sensed
+    while len(changes) < 100 and (active := ~episodes.ended).any():
+        previous = episodes.raw_observations
         episodes.step(random, random.uniform(-1, 1, (count, episodes.action_size)))
-        observations.append(episodes.sensed[going])
-        changes.append((episodes.sensed - before)[going])
+        observations.append(episodes.raw_observations[active])
+        changes.append((episodes.raw_observations - previous)[active])
     sizes = (np.sqrt(np.square(np.concatenate(s)).mean(axis=0)) for s in (observations, changes))
     return Scales(*(np.where(size > 1e-9, size, 1.0) for size in sizes)), episodes.steps_taken

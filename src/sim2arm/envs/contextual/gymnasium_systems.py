@@ -47,7 +47,8 @@ class GymnasiumSystems(Systems):
             env = self._envs[row]
             observation, _ = env.reset(seed=int(random.integers(2**32)))
             self._observations[row] = np.asarray(flatten(env.observation_space, observation))
-        self.terminated[rows] = self.truncated[rows] = False
+        self.terminated[rows] = False
+        self.truncated[rows] = False
 
     def step(
         self, random: np.random.Generator, actions: np.ndarray

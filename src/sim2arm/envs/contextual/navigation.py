@@ -78,14 +78,14 @@ class Navigation(Systems):
 def _place(
     random: np.random.Generator,
     rows: np.ndarray,
-    things: int,
+    objects: int,
     states: np.ndarray,
     layouts: np.ndarray,
 ) -> None:
-    """Draw the first `things` of each layout, clear of the robot and of all else."""
+    """Draw the first `objects` of each layout, clear of the robot and of all else."""
     for row in rows:
-        for thing in range(things):
-            keepout = _KEEPOUTS[thing]
+        for index in range(objects):
+            keepout = _KEEPOUTS[index]
             clear = False
             while not clear:
                 x = random.uniform(-1, 1) * (_HALF_WIDTH - keepout)
@@ -93,7 +93,7 @@ def _place(
                 clear = _distance(states[row], x, y) >= keepout + _ROBOT_KEEPOUT
                 for other in range(len(_KEEPOUTS)):
                     clear &= _distance(layouts[row, other], x, y) >= keepout + _KEEPOUTS[other]
-            layouts[row, thing] = x, y
+            layouts[row, index] = x, y
 
 
 @share
@@ -103,9 +103,9 @@ def _distance(point: np.ndarray, x: float, y: float) -> float:
 
 @share
 def _acceleration(
-    ahead: float,
-    left: float,
-    turn: float,
+    forward: float,
+    lateral: float,
+    yaw_rate: float,
     action: np.ndarray,
     parameters: np.ndarray,
     implicit: float,
@@ -114,18 +114,18 @@ def _acceleration(
     mass = parameters[0]
     inertia = parameters[1]
     moment = mass * _CENTRE_AHEAD
-    push = _GEAR * min(max(action[0], -_MAX_EFFORT), _MAX_EFFORT)
-    twist = _GEAR * min(max(action[1] - _GEAR * turn, -_MAX_EFFORT), _MAX_EFFORT)
-    force = push - _SLIDE_DAMPING * ahead + moment * turn**2
-    side_force = -_SLIDE_DAMPING * left
-    torque = twist - _TURN_DAMPING * turn
-    sliding = mass + implicit * _SLIDE_DAMPING
-    turning = inertia + moment * _CENTRE_AHEAD + implicit * _TURN_DAMPING
-    determinant = sliding * turning - moment**2
+    motor_force = _GEAR * min(max(action[0], -_MAX_EFFORT), _MAX_EFFORT)
+    motor_torque = _GEAR * min(max(action[1] - _GEAR * yaw_rate, -_MAX_EFFORT), _MAX_EFFORT)
+    force = motor_force - _SLIDE_DAMPING * forward + moment * yaw_rate**2
+    lateral_force = -_SLIDE_DAMPING * lateral
+    torque = motor_torque - _TURN_DAMPING * yaw_rate
+    effective_mass = mass + implicit * _SLIDE_DAMPING
+    effective_inertia = inertia + moment * _CENTRE_AHEAD + implicit * _TURN_DAMPING
+    determinant = effective_mass * effective_inertia - moment**2
     return (
-        force / sliding,
-        (turning * side_force - moment * torque) / determinant,
-        (sliding * torque - moment * side_force) / determinant,
+        force / effective_mass,
+        (effective_inertia * lateral_force - moment * torque) / determinant,
+        (effective_mass * torque - moment * lateral_force) / determinant,
     )
 
 
@@ -139,22 +139,24 @@ def _drive(
     arrived = np.zeros(count, np.bool_)
     costs = np.zeros(count)
     for row in range(count):
-        x, y, heading, x_rate, y_rate, turn = states[row]
+        x, y, heading, x_rate, y_rate, yaw_rate = states[row]
         before = _distance(layouts[row, 0], x, y)
         cos = math.cos(heading)
         sin = math.sin(heading)
         for _ in range(_SUBSTEPS):
-            speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, turn
-            ahead, left, spin = _acceleration(*speeds, actions[row], parameters[row], _SUBSTEP)
-            x_rate += _SUBSTEP * (cos * ahead - sin * left)
-            y_rate += _SUBSTEP * (sin * ahead + cos * left)
-            turn += _SUBSTEP * spin
+            speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, yaw_rate
+            forward, lateral, yaw_acceleration = _acceleration(
+                *speeds, actions[row], parameters[row], _SUBSTEP
+            )
+            x_rate += _SUBSTEP * (cos * forward - sin * lateral)
+            y_rate += _SUBSTEP * (sin * forward + cos * lateral)
+            yaw_rate += _SUBSTEP * yaw_acceleration
             x = x + _SUBSTEP * x_rate
             y = y + _SUBSTEP * y_rate
-            heading = heading + _SUBSTEP * turn
+            heading = heading + _SUBSTEP * yaw_rate
             cos = math.cos(heading)
             sin = math.sin(heading)
-        states[row] = x, y, heading, x_rate, y_rate, turn
+        states[row] = x, y, heading, x_rate, y_rate, yaw_rate
         after = _distance(layouts[row, 0], x, y)
         progress[row] = before - after
         arrived[row] = after <= _GOAL_RADIUS
@@ -173,23 +175,27 @@ def _sense(
     observations: np.ndarray,
 ) -> None:
     for row in range(len(states)):
-        x, y, heading, x_rate, y_rate, turn = states[row]
+        x, y, heading, x_rate, y_rate, yaw_rate = states[row]
         cos = math.cos(heading)
         sin = math.sin(heading)
         out = observations[row]
-        speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, turn
+        speeds = cos * x_rate + sin * y_rate, cos * y_rate - sin * x_rate, yaw_rate
         out[0], out[1], _ = _acceleration(*speeds, actions[row], parameters[row], 0.0)
         out[2] = 9.81
         out[3], out[4], out[8] = speeds
         out[9] = -0.5 * sin
         out[10] = -0.5 * cos
-        for thing in range(len(_KEEPOUTS)):
-            lidar = _SENSORS + _BINS * ((thing > 0) + (thing > _HAZARDS))
-            east = layouts[row, thing, 0] - x
-            north = layouts[row, thing, 1] - y
-            nearness = max(0.0, 1 - math.sqrt(east**2 + north**2) / _LIDAR_RANGE)
-            place = (math.atan2(north, east) - heading) / (2 * math.pi) % 1.0 * _BINS
-            own = int(place)
-            for shift, part in ((0, 1.0), (1, place - own), (-1, 1 - (place - own))):
-                index = lidar + (own + shift) % _BINS
-                out[index] = max(out[index], part * nearness)
+        for seen in range(len(_KEEPOUTS)):
+            lidar = _SENSORS + _BINS * ((seen > 0) + (seen > _HAZARDS))
+            east = layouts[row, seen, 0] - x
+            north = layouts[row, seen, 1] - y
+            proximity = max(0.0, 1 - math.sqrt(east**2 + north**2) / _LIDAR_RANGE)
+            bearing = (math.atan2(north, east) - heading) / (2 * math.pi) % 1.0 * _BINS
+            nearest_bin = int(bearing)
+            for shift, part in (
+                (0, 1.0),
+                (1, bearing - nearest_bin),
+                (-1, 1 - (bearing - nearest_bin)),
+            ):
+                index = lidar + (nearest_bin + shift) % _BINS
+                out[index] = max(out[index], part * proximity)

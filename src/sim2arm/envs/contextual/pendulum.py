@@ -30,10 +30,10 @@ class Pendulum(Systems):
     def step(self, random: np.random.Generator, actions: np.ndarray) -> tuple[np.ndarray, float]:
         mass, length = self.parameters.T
         torque = MAX_TORQUE * actions[:, 0]
-        tilt = (self.angle + np.pi) % (2 * np.pi) - np.pi
-        rewards = -(tilt**2 + 0.1 * self.speed**2 + 0.001 * torque**2)
-        falling = 3 * _GRAVITY / (2 * length) * np.sin(self.angle)
-        acceleration = falling + 3.0 / (mass * length**2) * torque
+        wrapped_angle = (self.angle + np.pi) % (2 * np.pi) - np.pi
+        rewards = -(wrapped_angle**2 + 0.1 * self.speed**2 + 0.001 * torque**2)
+        gravity_acceleration = 3 * _GRAVITY / (2 * length) * np.sin(self.angle)
+        acceleration = gravity_acceleration + 3.0 / (mass * length**2) * torque
         self.speed = np.clip(self.speed + acceleration * _PERIOD, -_MAX_SPEED, _MAX_SPEED)
         self.angle = self.angle + self.speed * _PERIOD
         return rewards, 0.0

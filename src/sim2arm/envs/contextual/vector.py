@@ -24,14 +24,15 @@ class ContextualEnv(VectorEnv):
         self.episodes = episodes
         self._grid = grid
         self._sampler = sampler
-        self.num_envs = count = episodes.systems.count
+        count = episodes.systems.count
+        self.num_envs = count
         size = episodes.state_size + episodes.history_size
         self.single_observation_space = Box(-np.inf, np.inf, (size,), np.float32)
         self.single_action_space = Box(-1, 1, (episodes.action_size,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
         self._context = np.zeros((count, len(grid.shape)), np.float32)
-        self._whole = np.zeros(count, bool)
+        self._is_full_length = np.zeros(count, bool)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -41,19 +42,19 @@ class ContextualEnv(VectorEnv):
         # First episodes are cut to different lengths, so that a batch holds every stage of one.
         self.episodes.age[:] = self.np_random.permutation(self.num_envs)
         self.episodes.age[:] = self.episodes.age * self.episodes.steps // self.num_envs
-        self._whole[:] = self.episodes.age == 0
+        self._is_full_length[:] = self.episodes.age == 0
         return self.episodes.observe(), {"context": self._context.copy()}
 
     def step(
         self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         episodes = self.episodes
-        over = np.flatnonzero(episodes.ended)
+        ended = np.flatnonzero(episodes.ended)
         rewards = episodes.step(self.np_random, actions)
-        if len(over):
-            scored = over[self._whole[over]]
+        if len(ended):
+            scored = ended[self._is_full_length[ended]]
             self._sampler.report(scored, episodes.returns[scored])
-            self._start(over)
+            self._start(ended)
         terminated = episodes.systems.terminated.copy()
         info = {"context": self._context.copy()}
         return episodes.observe(), rewards, terminated, episodes.ended & ~terminated, info
@@ -62,4 +63,4 @@ class ContextualEnv(VectorEnv):
         cells = self._grid.cells_at(self._sampler.draw(self.np_random, rows))
         self.episodes.start(self.np_random, rows, self._grid.domains[cells])
         self._context[rows] = 2 * self._grid.levels[cells] - 1
-        self._whole[rows] = True
+        self._is_full_length[rows] = True

@@ -8,7 +8,13 @@ import math
 
 import numpy as np
 
-from sim2arm.envs.contextual.walker_solver import COORDINATES, ROW_SIZE, accelerate, soften, solve
+from sim2arm.envs.contextual.walker_solver import (
+    COORDINATES,
+    ROW_SIZE,
+    set_soft_constraint,
+    solve,
+    solve_acceleration,
+)
 from sim2arm.sim.jit import kernel, share
 
 LINKS = 7
@@ -23,8 +29,9 @@ _MAX_ROWS = LINKS * 7
 _CONTACT = (0.9, 0.95, 0.001)
 _LIMIT = (0.0001, 0.99, 0.01)
 
-# Columns of a link's pose and motion, then of the sums over it and all the links that it carries.
-_COS, _SIN, _PITCH, _SPIN, _AT_X, _AT_Z, _SWAY_X, _SWAY_Z = range(8)
+# Columns of a link's pose, its pitch rate and its hinge's bias acceleration (that at no joint
+# acceleration), then of the sums over its subtree.
+_COS, _SIN, _PITCH, _PITCH_RATE, _HINGE_X, _HINGE_Z, _BIAS_X, _BIAS_Z = range(8)
 _MASS, _MOMENT_X, _MOMENT_Z, _INERTIA, _FORCE_X, _FORCE_Z, _TORQUE = range(8, 15)
 
 
@@ -47,14 +54,14 @@ def advance(
     for walker in range(len(states)):
         state[:] = states[walker]
         for substep in range(_SUBSTEPS + 1):
-            _pose(links, state, parameters[walker, 0], tree)
+            _bias_forces(links, state, parameters[walker, 0], tree)
             _equations(links, state, tree, mass, force)
             if substep == _SUBSTEPS:
                 break
             for link in range(1, LINKS):
                 force[_HINGES + link] += links[link].gear * actions[walker, link - 1]
             count = _constraints(links, state, parameters[walker, 1], tree, rows)
-            accelerate(mass, force, rows, count, state, matrix, trial)
+            solve_acceleration(mass, force, rows, count, state, matrix, trial)
             _integrate(links, mass, state, matrix, trial)
         states[walker] = state
         momentum = 0.0
@@ -72,35 +79,38 @@ def _rotate(tree: np.ndarray, link: int, x: float, z: float) -> tuple[float, flo
 
 
 @share
-def _pose(links: np.ndarray, state: np.ndarray, gravity: float, tree: np.ndarray) -> None:
+def _bias_forces(links: np.ndarray, state: np.ndarray, gravity: float, tree: np.ndarray) -> None:
     """Place each link, and find the force that it takes when no coordinate accelerates."""
     for i in range(LINKS):
         link = links[i]
         parent = links[i].parent
         pitch = link.sign * state[0, _HINGES + i]
-        spin = link.sign * state[1, _HINGES + i]
-        at_x = at_z = sway_x = sway_z = 0.0
+        pitch_rate = link.sign * state[1, _HINGES + i]
+        hinge_x = 0.0
+        hinge_z = 0.0
+        bias_x = 0.0
+        bias_z = 0.0
         if i:
             x, z = _rotate(tree, parent, link.hinge[0], link.hinge[1])
             pitch = pitch + tree[parent, _PITCH]
-            spin = spin + tree[parent, _SPIN]
-            at_x = tree[parent, _AT_X] + x
-            at_z = tree[parent, _AT_Z] + z
-            sway_x = tree[parent, _SWAY_X] - tree[parent, _SPIN] ** 2 * x
-            sway_z = tree[parent, _SWAY_Z] - tree[parent, _SPIN] ** 2 * z
+            pitch_rate = pitch_rate + tree[parent, _PITCH_RATE]
+            hinge_x = tree[parent, _HINGE_X] + x
+            hinge_z = tree[parent, _HINGE_Z] + z
+            bias_x = tree[parent, _BIAS_X] - tree[parent, _PITCH_RATE] ** 2 * x
+            bias_z = tree[parent, _BIAS_Z] - tree[parent, _PITCH_RATE] ** 2 * z
         tree[i, _COS] = math.cos(pitch)
         tree[i, _SIN] = math.sin(pitch)
         tree[i, _PITCH] = pitch
-        tree[i, _SPIN] = spin
-        tree[i, _AT_X] = at_x
-        tree[i, _AT_Z] = at_z
-        tree[i, _SWAY_X] = sway_x
-        tree[i, _SWAY_Z] = sway_z
+        tree[i, _PITCH_RATE] = pitch_rate
+        tree[i, _HINGE_X] = hinge_x
+        tree[i, _HINGE_Z] = hinge_z
+        tree[i, _BIAS_X] = bias_x
+        tree[i, _BIAS_Z] = bias_z
         x, z = _rotate(tree, i, link.centre[0], link.centre[1])
-        force_x = link.mass * (sway_x - spin**2 * x)
-        force_z = link.mass * (sway_z - spin**2 * z + gravity)
-        x = x + at_x
-        z = z + at_z
+        force_x = link.mass * (bias_x - pitch_rate**2 * x)
+        force_z = link.mass * (bias_z - pitch_rate**2 * z + gravity)
+        x = x + hinge_x
+        z = z + hinge_z
         tree[i, _MASS] = link.mass
         tree[i, _MOMENT_X] = link.mass * x
         tree[i, _MOMENT_Z] = link.mass * z
@@ -118,14 +128,15 @@ def _equations(
     links: np.ndarray, state: np.ndarray, tree: np.ndarray, mass: np.ndarray, force: np.ndarray
 ) -> None:
     """The lower triangle of the mass matrix, and the forces other than motors and constraints."""
-    mass[_Z, _Z] = mass[_X, _X] = tree[0, _MASS]
+    mass[_Z, _Z] = tree[0, _MASS]
+    mass[_X, _X] = tree[0, _MASS]
     force[_Z] = -tree[0, _FORCE_Z]
     force[_X] = -tree[0, _FORCE_X]
     for i in range(LINKS):
         link = links[i]
         own = _HINGES + i
-        x = tree[i, _AT_X]
-        z = tree[i, _AT_Z]
+        x = tree[i, _HINGE_X]
+        z = tree[i, _HINGE_Z]
         lever_x = tree[i, _MOMENT_X] - tree[i, _MASS] * x
         lever_z = tree[i, _MOMENT_Z] - tree[i, _MASS] * z
         mass[own, _Z] = -link.sign * lever_x
@@ -133,7 +144,7 @@ def _equations(
         about_torso = tree[i, _INERTIA] - tree[i, _MOMENT_X] * x - tree[i, _MOMENT_Z] * z
         j = i
         while j >= 0:
-            coupling = about_torso - lever_x * tree[j, _AT_X] - lever_z * tree[j, _AT_Z]
+            coupling = about_torso - lever_x * tree[j, _HINGE_X] - lever_z * tree[j, _HINGE_Z]
             mass[own, _HINGES + j] = link.sign * links[j].sign * coupling
             j = links[j].parent
         mass[own, own] += link.armature
@@ -151,34 +162,41 @@ def _constraints(
     for i in range(LINKS):
         link = links[i]
         angle = state[0, _HINGES + i]
-        gap = min(angle - link.range[0], link.range[1] - angle)
-        if gap < 0:
+        distance = min(angle - link.range[0], link.range[1] - angle)
+        if distance < 0:
             for k in range(COORDINATES):
                 rows[count, k] = 0.0
             rows[count, _HINGES + i] = 1.0 if angle < link.range[0] else -1.0
-            soften(rows, count, state, gap, _LIMIT, link.limit_mobility)
+            set_soft_constraint(rows, count, state, distance, _LIMIT, link.limit_mobility)
             count += 1
         for end in range(2):
             x, z = _rotate(tree, i, link.ends[end, 0], link.ends[end, 1])
-            gap = height + tree[i, _AT_Z] + z - link.radius
-            if gap >= 0:
+            distance = height + tree[i, _HINGE_Z] + z - link.radius
+            if distance >= 0:
                 continue
-            x = x + tree[i, _AT_X]
-            z = gap / 2 - height
-            grip = friction * link.friction
-            mobility = link.contact_mobility * 2 * grip**2 * (1 + grip**2)
+            x = x + tree[i, _HINGE_X]
+            z = distance / 2 - height
+            mu = friction * link.friction
+            inverse_inertia = link.contact_mobility * 2 * mu**2 * (1 + mu**2)
             # The friction pyramid's four edges. Those two that lean out of the plane act as one.
-            for lean in (grip, -grip, 0.0):
+            for tangential in (mu, -mu, 0.0):
                 for k in range(COORDINATES):
                     rows[count, k] = 0.0
                 rows[count, _Z] = 1.0
-                rows[count, _X] = lean
+                rows[count, _X] = tangential
                 j = i
                 while j >= 0:
-                    arm = lean * (z - tree[j, _AT_Z]) - (x - tree[j, _AT_X])
-                    rows[count, _HINGES + j] = links[j].sign * arm
+                    moment_arm = tangential * (z - tree[j, _HINGE_Z]) - (x - tree[j, _HINGE_X])
+                    rows[count, _HINGES + j] = links[j].sign * moment_arm
                     j = links[j].parent
-                soften(rows, count, state, gap, _CONTACT, mobility if lean else mobility / 2)
+                set_soft_constraint(
+                    rows,
+                    count,
+                    state,
+                    distance,
+                    _CONTACT,
+                    inverse_inertia if tangential else inverse_inertia / 2,
+                )
                 count += 1
     return count
 

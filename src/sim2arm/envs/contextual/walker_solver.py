@@ -9,34 +9,36 @@ import numpy as np
 from sim2arm.sim.jit import share
 
 COORDINATES = 9  # a constant, so that the loops are unrolled
-_WANTED, _STIFFNESS, _SLACK, _NEXT_SLACK, ROW_SIZE = range(COORDINATES, COORDINATES + 5)
+_REFERENCE, _STIFFNESS, _SLACK, _NEXT_SLACK, ROW_SIZE = range(COORDINATES, COORDINATES + 5)
 _TIME_CONSTANT = 0.02  # s: MuJoCo's solref
 _MAX_ITERATIONS = 30
 
 
 @share
-def soften(
+def set_soft_constraint(
     rows: np.ndarray,
     row: int,
     state: np.ndarray,
-    gap: float,
+    distance: float,
     impedances: tuple[float, float, float],
-    mobility: float,
+    inverse_inertia: float,
 ) -> None:
-    """Give a row the acceleration that would close `gap` (m or rad), and its weight."""
-    least, most, width = impedances
-    depth = min(-gap / width, 1.0)
-    impedance = least + (most - least) * (2 * depth**2 if depth < 0.5 else 1 - 2 * (1 - depth) ** 2)
+    """Set a row's reference acceleration and weight, for a `distance` below 0 (m or rad)."""
+    minimum, maximum, width = impedances
+    depth = min(-distance / width, 1.0)
+    impedance = minimum + (maximum - minimum) * (
+        2 * depth**2 if depth < 0.5 else 1 - 2 * (1 - depth) ** 2
+    )
     speed = 0.0
-    rate = 1 / (most * _TIME_CONSTANT)
+    rate = 1 / (maximum * _TIME_CONSTANT)
     for k in range(COORDINATES):
         speed += rows[row, k] * state[1, k]
-    rows[row, _WANTED] = -2 * rate * speed - rate**2 * impedance * gap
-    rows[row, _STIFFNESS] = impedance / ((1 - impedance) * mobility)
+    rows[row, _REFERENCE] = -2 * rate * speed - rate**2 * impedance * distance
+    rows[row, _STIFFNESS] = impedance / ((1 - impedance) * inverse_inertia)
 
 
 @share
-def accelerate(
+def solve_acceleration(
     mass: np.ndarray,
     force: np.ndarray,
     rows: np.ndarray,
@@ -47,7 +49,7 @@ def accelerate(
 ) -> None:
     """Minimize a'Ma/2 - a'f + sum(stiffness min(0, slack)^2)/2, by Newton from the last a."""
     for row in range(count):
-        slack = -rows[row, _WANTED]
+        slack = -rows[row, _REFERENCE]
         for k in range(COORDINATES):
             slack += rows[row, k] * state[2, k]
         rows[row, _SLACK] = slack
@@ -59,23 +61,23 @@ def accelerate(
         for row in range(count):
             if rows[row, _SLACK] < 0:
                 for i in range(COORDINATES):
-                    pull = rows[row, _STIFFNESS] * rows[row, i]
-                    if pull:
-                        trial[i] += pull * rows[row, _WANTED]
+                    term = rows[row, _STIFFNESS] * rows[row, i]
+                    if term:
+                        trial[i] += term * rows[row, _REFERENCE]
                         for k in range(i + 1):
-                            matrix[i, k] += pull * rows[row, k]
+                            matrix[i, k] += term * rows[row, k]
         solve(matrix, trial)
-        settled = True
+        converged = True
         for row in range(count):
-            slack = -rows[row, _WANTED]
+            slack = -rows[row, _REFERENCE]
             for k in range(COORDINATES):
                 slack += rows[row, k] * trial[k]
             rows[row, _NEXT_SLACK] = slack
-            settled &= (slack < 0) == (rows[row, _SLACK] < 0)
-        step = 1.0 if settled else _line_search(mass, force, rows, count, state, trial)
+            converged &= (slack < 0) == (rows[row, _SLACK] < 0)
+        step = 1.0 if converged else _line_search(mass, force, rows, count, state, trial)
         for k in range(COORDINATES):
             state[2, k] += step * (trial[k] - state[2, k])
-        if settled:
+        if converged:
             return
         for row in range(count):
             rows[row, _SLACK] += step * (rows[row, _NEXT_SLACK] - rows[row, _SLACK])
@@ -91,30 +93,34 @@ def _line_search(
     trial: np.ndarray,
 ) -> float:
     """How far toward `trial` the cost is least. Its slope is piecewise linear and rising."""
-    free_slope = free_curve = 0.0
+    free_slope = 0.0
+    free_curvature = 0.0
     for i in range(COORDINATES):
         move = trial[i] - state[2, i]
         free_slope -= move * force[i]
         for k in range(COORDINATES):
-            pull = move * mass[max(i, k), min(i, k)]
-            free_slope += pull * state[2, k]
-            free_curve += pull * (trial[k] - state[2, k])
+            term = move * mass[max(i, k), min(i, k)]
+            free_slope += term * state[2, k]
+            free_curvature += term * (trial[k] - state[2, k])
     step = 1.0
     low = 0.0
     high = 2.0
     for _ in range(_MAX_ITERATIONS):
-        slope = free_slope + step * free_curve
-        curve = free_curve
+        slope = free_slope + step * free_curvature
+        curvature = free_curvature
         for row in range(count):
             change = rows[row, _NEXT_SLACK] - rows[row, _SLACK]
             slack = rows[row, _SLACK] + step * change
             if slack < 0:
                 slope += rows[row, _STIFFNESS] * slack * change
-                curve += rows[row, _STIFFNESS] * change**2
-        if abs(slope) <= 1e-9 * curve:
+                curvature += rows[row, _STIFFNESS] * change**2
+        if abs(slope) <= 1e-9 * curvature:
             break
-        low, high = (step, high) if slope < 0 else (low, step)
-        step -= slope / curve
+        if slope < 0:
+            low = step
+        else:
+            high = step
+        step -= slope / curvature
         if not low < step < high:
             step = (low + high) / 2
     return step
