@@ -22,8 +22,6 @@ METHODS = {
     "Uniform": ["method=udr", *EVEN],
     "BDR, the paper's": EVEN,
     "BDR, encoder taught the true parameters": ["context_loss=0.1", *EVEN],
-    "BDR, rarity of the estimate": ["bdr.rarity=estimate", *EVEN],
-    "BDR, that and balanced draws": ["bdr.rarity=estimate", "bdr.balance_draws=true", *EVEN],
     "Uniform, 30% of the draws corners": ["method=udr"],
     "BDR, 30% of the draws corners (as shipped)": [],
 }

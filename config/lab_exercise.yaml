@@ -2,6 +2,7 @@
 # on a heavier one. `evaluate` prints J_sim, J_test and the gap:
 #   sim2arm train lab_exercise --out runs/lab
 #   sim2arm evaluate runs/lab/policy.npz
+# `sim2arm compare classroom` sets it beside randomized training: see docs/classroom.md.
 # This reward says nothing of the speed limit, so it is the limit filter that keeps it.
 arm:
   urdf: ../urdf/lab_arm.urdf

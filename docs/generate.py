@@ -15,7 +15,7 @@ from typing import Any
 from sim2arm.arm.parameters import PARAMETERS
 from sim2arm.experiment import Experiment
 from sim2arm.files import write_atomically
-from sim2arm.learning.studies.schema import Design, RunSettings, Variant
+from sim2arm.learning.studies.schema import ContextualRunSettings, Design, Variant
 from sim2arm.settings import Settings
 
 PAGES = [Path(__file__).with_name(name) for name in ("configuration.md", "studies.md")]
@@ -48,7 +48,7 @@ def _experiment_keys(section: str) -> list[list[str]]:
 def _study_keys() -> list[list[str]]:
     """Less the learner's keys that have the arm's defaults."""
     arms = {(f"`train.{key[1:]}", default) for key, default, *_ in _experiment_keys("train")}
-    rows = [*_keys(RunSettings, ""), *_keys(Design, ""), *_keys(Variant, "variants[].")]
+    rows = [*_keys(ContextualRunSettings, ""), *_keys(Design, ""), *_keys(Variant, "variants[].")]
     return [row for row in rows if tuple(row[:2]) not in arms]
 
 

@@ -13,6 +13,7 @@ from sim2arm.arm.parameters import GROUP_ENDS
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.policy import Policy
 from sim2arm.envs.single import ArmEnv
+from sim2arm.errors import RunError
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import run_episodes
 from sim2arm.evaluation.validation import Validation
@@ -78,7 +79,6 @@ def test_a_seed_fixes_the_run(tmp_path):
         ["train.method=none"],
         ["train.method=udr", "train.encoder=[]"],
         ["train.method=bdr", "train.encoder=[]"],
-        ["train.bdr.rarity=estimate", "train.bdr.balance_draws=true"],
         ["train.method=adr"],
         ["train.algorithm=sac", "train.critic_context=encoder"],
     ],
@@ -90,8 +90,8 @@ def test_a_stopped_run_resumes_with_all_its_state(tmp_path, overrides):
     first.run(on_progress=lambda updates, best: updates == 20 and stop.set(), stop=stop)
     assert first.learner.updates == 40
     second = Training(experiment, tmp_path, load_checkpoint(tmp_path / "checkpoint.npz"))
-    for name, tensor in first.state().items():
-        assert torch.equal(tensor, second.state()[name]), name
+    for name, tensor in first.trainer.state().items():
+        assert torch.equal(tensor, second.trainer.state()[name]), name
     second.run()
     assert second.learner.updates == 60
     assert load_policy(tmp_path / "policy.npz").experiment.train == experiment.train
@@ -117,9 +117,15 @@ def test_a_checkpoint_of_each_released_format_still_resumes(tmp_path):
 
 
 def test_no_randomization_trains_on_the_nominal_arm(tmp_path):
-    parameters = Training(tiny("train.method=none"), tmp_path).batch.simulator.parameters
+    parameters = Training(tiny("train.method=none"), tmp_path).problem.batch.simulator.parameters
     assert (parameters["mass"] == 1).all()
-    assert np.ptp(Training(tiny(), tmp_path).batch.simulator.parameters["mass"]) > 0.3
+    assert np.ptp(Training(tiny(), tmp_path).problem.batch.simulator.parameters["mass"]) > 0.3
+
+
+def test_a_run_that_diverges_says_so_and_keeps_its_last_good_files(tmp_path):
+    with pytest.raises(RunError, match=r"diverged by update 20.*keeps the last good policy"):
+        Training(tiny("train.critic_rate=1e30"), tmp_path).run()
+    assert load_checkpoint(tmp_path / "checkpoint.npz").updates == 0
 
 
 def test_curves_reach_tensorboard(tmp_path):
@@ -164,4 +170,4 @@ def test_carrying_trains_with_a_camera_that_adr_can_draw(tmp_path):
     )
     training.run()
     assert load_policy(tmp_path / "policy.npz").task.has_gripper
-    assert training.batch.sampler.ends.shape == (2, GROUP_ENDS[1])
+    assert training.problem.batch.sampler.ends.shape == (2, GROUP_ENDS[1])

@@ -4,7 +4,6 @@ from scipy.spatial.distance import mahalanobis
 from scipy.special import softmax
 
 from sim2arm.randomization.bdr import Balancer, BdrSettings
-from sim2arm.randomization.samplers import BalancedSampler
 
 
 def contexts(seed, heavy_tailed=False):
@@ -47,17 +46,3 @@ def test_rarity_by_episode_finds_a_rare_domain_that_single_steps_hide():
         context = random.normal(size=(200, 2)) + (episode < 10)[:, None]
         weights = by_step.weights(context, episode), by_episode.weights(context, episode)
     assert weights[1][:10].mean() > 1.5 * weights[0][:10].mean()
-
-
-def test_balanced_draws_favour_rare_arms_and_keep_the_common_ones():
-    def describe(levels):
-        return levels[:, :1] ** 6  # most arms are alike, and a few are far out
-
-    sampler = BalancedSampler(2, 0.0, describe, BdrSettings(min_effective_share=0))
-    levels = sampler.draw(np.random.default_rng(0), np.arange(20_000))
-    grid = np.linspace(0, 1, 10_000)
-    rarity = abs(grid**6 - 1 / 7) / np.sqrt(1 / 13 - 1 / 49)
-    chance = 0.5 * softmax(rarity) + 0.5 / len(grid)
-    for part in (lambda level: level > 0.9, lambda level: level < 0.5):
-        assert part(levels[:, 0]).mean() == pytest.approx(chance[part(grid)].sum(), abs=0.02)
-    assert (levels[:, 1] > 0.9).mean() == pytest.approx(0.1, abs=0.02)

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+from core_arms import TINY_TRAINING
 
 SLEDS = Path(__file__).with_name("sleds.py")
 SMALL = """
@@ -17,6 +18,11 @@ methods: [udr, bdr]
 seeds: 2
 noise_floor: false
 """
+OWN_EXPERIMENT = "task: {kind: touch}\ntrain: {reward: {terms: {jerk: -0.01}}}\n"
+OWN_CODE = {
+    "touch.py": "import sim2arm\n@sim2arm.register_task('touch')\nclass Touch(sim2arm.Task): pass",
+    "jerk.py": "import sim2arm\nsim2arm.register_reward('jerk')(lambda step: step.action_change)",
+}
 
 
 @pytest.fixture
@@ -28,6 +34,25 @@ def small_study(tmp_path):
         return ["compare", str(tmp_path / "small.yaml"), "--import", str(SLEDS)]
 
     return write
+
+
+@pytest.fixture
+def tiny_arm():
+    """Overrides that make a run of an arm take a moment."""
+    tests = ["episodes=4", "curve_points=2", "curve_episodes=1", "evaluate.episodes=10"]
+    return [*TINY_TRAINING, *tests]
+
+
+@pytest.fixture
+def arm_study(tmp_path, tiny_arm):
+    """The arguments that run an arm's experiment with a task and a reward term of the user's."""
+    imports = []
+    for name, text in OWN_CODE.items():
+        (tmp_path / name).write_text(text)
+        imports += ["--import", str(tmp_path / name)]
+    (tmp_path / "touch.yaml").write_text(OWN_EXPERIMENT)
+    overrides = [word for override in tiny_arm for word in ("--set", override)]
+    return ["compare", str(tmp_path / "touch.yaml"), "--seeds", "1", *imports, *overrides]
 
 
 @pytest.fixture

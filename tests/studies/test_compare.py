@@ -123,7 +123,7 @@ def test_an_interruption_keeps_the_finished_runs_and_leaves_no_process(
 
 
 def test_a_cluster_gives_the_same_figures_though_a_worker_is_killed(
-    small_study, tmp_path, start, until
+    small_study, arm_study, tmp_path, start, until
 ):
     (gate := tmp_path / "gate").touch()
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -153,6 +153,12 @@ def test_a_cluster_gives_the_same_figures_though_a_worker_is_killed(
     assert main([*small_study(), "--out", str(tmp_path / "near")]) == 0
     near = figures(tmp_path / "near")
     assert figures(tmp_path / "far") == near | {"udr/held": near["udr"]}
+
+    for name, where in (("far", ["--scheduler", address]), ("near", ["--workers", "1"])):
+        out = tmp_path / f"arm-{name}"
+        assert main([*arm_study, "--methods", "udr", *where, "--out", str(out)]) == 0
+    far, near = (tmp_path / f"arm-{name}/policies/udr-seed0.npz" for name in ("far", "near"))
+    assert far.read_bytes() == near.read_bytes()
     assert not list(tmp_path.glob("[ab]/**/*.npz"))
 
 

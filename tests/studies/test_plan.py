@@ -18,7 +18,9 @@ def keys(study):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((SHARE / "config" / "studies").glob("*")), ids=lambda p: p.stem
+    "path",
+    sorted(path for path in SHARE.glob("config/studies/*") if path.stem != "classroom"),
+    ids=lambda p: p.stem,
 )
 def test_a_shipped_study_has_the_papers_grid_and_test(path):
     for row in load_study(path.stem, only=["udr", "bdr"]).rows:

@@ -7,11 +7,14 @@ from typing import Any
 
 from sim2arm.cli.options import add_output, add_overrides
 from sim2arm.cli.progress import progress_bar
+from sim2arm.plugins import requested_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "study", metavar="STUDY", help="a study file, or a shipped study such as pendulum"
+        "study",
+        metavar="STUDY",
+        help="a study or an arm's experiment: a file, or a shipped name such as lab_arm",
     )
     parser.add_argument(
         "--methods",
@@ -32,9 +35,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--import",
         dest="code",
+        action="append",
+        default=[],
         type=Path,
         metavar="FILE.py",
-        help="run this Python file first, to register your Gymnasium environment",
+        help="run this Python file first, for your own task, reward term or Gymnasium environment",
     )
     add_overrides(parser)
     add_output(parser, "STUDY, or the one that holds this study")
@@ -44,11 +49,25 @@ def run(arguments: Namespace) -> int:
     from sim2arm.learning.studies.plan import load_study
 
     only = ",".join(arguments.methods).replace(",", " ").split()
-    study = load_study(arguments.study, arguments.overrides, only, arguments.seeds, arguments.code)
+    code = [*requested_files(), *arguments.code]
+    study = load_study(arguments.study, arguments.overrides, only, arguments.seeds, code)
 
-    from sim2arm.learning.studies.compare import REPORT_FILE, check_tasks, compare, study_folder
+    from sim2arm.learning.studies.compare import (
+        REPORT_FILE,
+        check_tasks,
+        compare,
+        study_folder,
+        unrandomized_rows,
+    )
+    from sim2arm.learning.studies.results import POLICIES_FOLDER
 
     check_tasks(study)
+    if rows := unrandomized_rows(study):
+        print(
+            f"sim2arm: `randomization` varies nothing, so {', '.join(rows)} will train on the "
+            f"nominal arm alone",
+            file=sys.stderr,
+        )
     out = study_folder(study, arguments.out, arguments.overwrite)
     print(f"{out} keeps each finished run; the same command goes on from there.", flush=True)
     with progress_bar("Comparing") as show:
@@ -61,6 +80,8 @@ def run(arguments: Namespace) -> int:
         )
     _print_tables(results)
     print(f"Report: {out / REPORT_FILE}")
+    if study.is_of_an_arm and results["methods"]:
+        print(f"Policies, for `sim2arm evaluate`: {out / POLICIES_FOLDER}")
     for failure in results["failures"]:
         print("sim2arm: {method}, seed {seed}, failed: {error}".format(**failure), file=sys.stderr)
     return 1 if results["failures"] else 0

@@ -42,7 +42,7 @@ def with_overrides(experiment: Experiment, overrides: Iterable[str]) -> Experime
 
 def read_whole(source: str | PathLike[str] | None) -> Tree:
     """The settings of a file or a shipped experiment. One that names no arm is the lab arm's."""
-    return _read(find(source, Path(), _SHIPPED, "experiment") if source else _DEFAULT_FILE, 0)
+    return _read(find(source, Path(), [_SHIPPED], "experiment") if source else _DEFAULT_FILE, 0)
 
 
 def read_stated(path: Path) -> Tree:
@@ -52,6 +52,13 @@ def read_stated(path: Path) -> Tree:
 
 def build_experiment(tree: Tree, overrides: list[str], source: object) -> Experiment:
     """Apply `overrides` to `tree`, and validate it. Errors name `source`."""
+    apply_overrides(tree, overrides)
+    sources = ([str(source)] if source else []) + [f"--set {override}" for override in overrides]
+    return validate(Experiment, tree, " ".join(sources))
+
+
+def apply_overrides(tree: Tree, overrides: list[str]) -> None:
+    """Change `tree` by each `dotted.key=value`."""
     changes = [(override, *each) for override in overrides for each in assignments(override)]
     wiring: Tree = {}
     for _, keys, value in changes:
@@ -60,8 +67,14 @@ def build_experiment(tree: Tree, overrides: list[str], source: object) -> Experi
     forget_emulated_motors(tree.get("hardware"), wiring)
     for change in changes:
         _apply(tree, *change)
-    sources = ([str(source)] if source else []) + [f"--set {override}" for override in overrides]
-    return validate(Experiment, tree, " ".join(sources))
+
+
+def lay_over(base: Tree, tree: Tree) -> None:
+    """Change `base` by the sections of `tree`, as `extends` does."""
+    forget_emulated_motors(base.get("hardware"), tree.get("hardware"))
+    for section, content in tree.items():
+        if content is not None:  # a section with every line commented out
+            base[section] = merge(base.get(section), content, section in _DISTRIBUTION_SECTIONS)
 
 
 def _read(path: Path, depth: int, with_default: bool = True) -> Tree:
@@ -73,13 +86,12 @@ def _read(path: Path, depth: int, with_default: bool = True) -> Tree:
     if names_arm:
         tree["arm"]["urdf"] = read_urdf(folder / Path(str(tree["arm"]["urdf"])).expanduser())
     if "extends" in tree:
-        base = _read(find_base(tree, path, depth, _SHIPPED, "experiment"), depth + 1, with_default)
+        base = _read(
+            find_base(tree, path, depth, [_SHIPPED], "experiment"), depth + 1, with_default
+        )
     else:
         base = {} if names_arm or not with_default else _read(_DEFAULT_FILE, depth + 1)
-    forget_emulated_motors(base.get("hardware"), tree.get("hardware"))
-    for section, content in tree.items():
-        if content is not None:  # a section with every line commented out
-            base[section] = merge(base.get(section), content, section in _DISTRIBUTION_SECTIONS)
+    lay_over(base, tree)
     return base
 
 

@@ -78,10 +78,15 @@ class LearnerSettings(Settings):
     target_noise_clip: NonNegative = 0.5
     """The most of that noise."""
     saturation_penalty: NonNegative = 0.001
-    """The actor's charge for its squared output."""
+    """The actor's charge for its squared output, before tanh. The `lab` observation has none."""
     temperature: Positive = 0.01
     """SAC's first entropy weight, which it then learns."""
     bdr: BdrSettings = Field(default_factory=BdrSettings)
+
+    def check_trainable(self) -> None:
+        """Raise an InputError if training would have to ignore a stored setting."""
+        if self.method == "bdr":
+            self.bdr.check_trainable()
 
 
 class TrainSettings(LearnerSettings):

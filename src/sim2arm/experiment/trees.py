@@ -1,6 +1,6 @@
 """Settings as nested dictionaries, before validation: finding, merging and changing them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,20 @@ Tree = dict[str, Any]
 _MAX_CHAIN = 8
 
 
-def find(source: str | PathLike[str], folder: Path, shipped: Path, kind: str) -> Path:
-    """The file `source`, relative to `folder`, or else the one of that name in `shipped`."""
+def find(source: str | PathLike[str], folder: Path, shipped: Sequence[Path], kind: str) -> Path:
+    """The file `source`, relative to `folder`, or else the one so named in a `shipped` folder."""
     path = folder / Path(source).expanduser()
     name = str(source)
     if path.is_file() or path.suffix or Path(source).name != name:
         return path
-    files = {file.stem: file for file in sorted(shipped.glob("*.yaml"))}
+    files = {file.stem: file for each in shipped for file in sorted(each.glob("*.yaml"))}
     if name not in files:
         problem = unknown_name(f"shipped {kind}", name, files)
         raise InputError(f"there is no file {path}, and {problem}")
     return files[name]
 
 
-def find_base(tree: Tree, path: Path, depth: int, shipped: Path, kind: str) -> Path:
+def find_base(tree: Tree, path: Path, depth: int, shipped: Sequence[Path], kind: str) -> Path:
     """Take `extends` out of the `tree` in `path`, file `depth` of a chain, and find its file."""
     if depth >= _MAX_CHAIN:
         raise InputError(f"{path}: `extends` loops, or chains more than {_MAX_CHAIN} files")

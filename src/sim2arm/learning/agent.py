@@ -48,7 +48,7 @@ class Agent(ABC):
         self.target_critic_vector = gather(self.target_critic.parameters)
         self.target_critic_vector.copy_(self.critic_optimizer.vector)
         nothing = torch.zeros(1, shapes.state + shapes.history, device=self.device)
-        size = self._rarity_of(nothing, self.actor.embed(nothing)).shape[1]
+        size = self.actor.embed(nothing).shape[1]
         self.balancer = Balancer(settings.bdr, size) if settings.method == "bdr" else None
         self.metrics: dict[str, Tensor | float] = {}
 
@@ -60,11 +60,11 @@ class Agent(ABC):
     def explore(self, observation: Tensor) -> Tensor:
         """Noisy actions for a batch of environments."""
 
-    def behave(self, observation: np.ndarray) -> np.ndarray:
+    def exploratory_actions(self, observation: np.ndarray) -> np.ndarray:
         """`explore`, for an environment's arrays."""
         return self._on_arrays(self.explore, observation)
 
-    def decide(self, observation: np.ndarray) -> np.ndarray:
+    def deterministic_actions(self, observation: np.ndarray) -> np.ndarray:
         """`act`, for an environment's arrays."""
         return self._on_arrays(self.act, observation)
 
@@ -94,7 +94,7 @@ class Agent(ABC):
         losses = (self.critic(batch.observation, batch.context, batch.action) - target).square()
         if self.balancer and self.settings.bdr.loss != "actor":
             with torch.no_grad():
-                weights = self.weigh(batch, self.actor.embed(batch.observation))
+                weights = self.bdr_weights(batch, self.actor.embed(batch.observation))
             losses = losses * weights
         loss = losses.mean()
         self.critic_optimizer.minimize(loss)
@@ -111,22 +111,18 @@ class Agent(ABC):
             losses = losses.add(error.square().sum(1), alpha=settings.context_loss)
         if self.balancer and settings.bdr.loss != "critic":
             # Both are (batch,): a column times a row would average the weights away.
-            losses = losses * self.weigh(batch, embedding)
+            losses = losses * self.bdr_weights(batch, embedding)
         loss = losses.mean()
         self.actor_optimizer.minimize(loss)
         self.metrics["actor_loss"] = loss.detach()
 
-    def weigh(self, batch: Batch, embedding: Tensor) -> Tensor:
+    def bdr_weights(self, batch: Batch, embedding: Tensor) -> Tensor:
         """BDR's weights (batch,), which also moves its statistics on."""
         assert self.balancer
-        context = self._rarity_of(batch.observation, embedding)
-        weights = self.balancer.weights(context.numpy(force=True), batch.episode.numpy(force=True))
+        context = embedding.numpy(force=True)
+        weights = self.balancer.weights(context, batch.episode.numpy(force=True))
         self.metrics["bdr_effective_share"] = self.balancer.effective_share
         return torch.from_numpy(weights).to(embedding)
-
-    def _rarity_of(self, observation: Tensor, embedding: Tensor) -> Tensor:
-        is_raw = self.settings.bdr.rarity == "estimate" and self.shapes.history
-        return observation[:, self.shapes.state :] if is_raw else embedding
 
     def _on_arrays(self, policy: Callable[[Tensor], Tensor], observation: np.ndarray) -> np.ndarray:
         with torch.no_grad():

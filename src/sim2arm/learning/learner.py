@@ -45,7 +45,7 @@ class Learner:
         self.replay = Replay(
             shapes, settings.buffer, settings.gamma, settings.return_steps, generator.device
         )
-        self.frozen_until = 0  # the update before which only the critics learn
+        self.critic_warm_up = 0  # the update before which only the critics learn
         self.mean_reward = 0.0
 
     @property
@@ -58,20 +58,20 @@ class Learner:
         settings = self.settings
         agent = self.agent
         if not len(self.replay):
-            self._fill()
-        segment = self.collector.collect(agent.behave, settings.round_steps)
+            self._prefill_replay()
+        segment = self.collector.collect(agent.exploratory_actions, settings.round_steps)
         self.replay.add(segment)
         self.mean_reward = float(segment.reward.mean())
         progress = min(1.0, self.updates / (settings.decay_updates or settings.updates))
         decay = 1 + (settings.final_rate - 1) * progress
         agent.actor_optimizer.rate = settings.actor_rate * decay
         agent.critic_optimizer.rate = settings.critic_rate * decay
-        with _arithmetic(settings.matmul_precision):
+        with _matmul_precision(settings.matmul_precision):
             for _ in range(min(settings.round_updates, settings.updates - self.updates)):
                 batch = self.replay.sample(settings.batch, agent.generator)
-                agent.update(batch, train_actor=self.updates >= self.frozen_until)
+                agent.update(batch, train_actor=self.updates >= self.critic_warm_up)
 
-    def _fill(self) -> None:
+    def _prefill_replay(self) -> None:
         settings = self.settings
         shape = (self.collector.env.num_envs, self.agent.shapes.action)
         if settings.random_steps and not self.updates:
@@ -80,12 +80,14 @@ class Learner:
                 self.collector.collect(lambda _: self.random.uniform(-1, 1, shape), steps)
             )
         self.replay.add(
-            self.collector.collect(self.agent.behave, _FIRST_ROUNDS * settings.round_steps)
+            self.collector.collect(
+                self.agent.exploratory_actions, _FIRST_ROUNDS * settings.round_steps
+            )
         )
 
 
 @contextmanager
-def _arithmetic(precision: str) -> Iterator[None]:
+def _matmul_precision(precision: str) -> Iterator[None]:
     """Also rounds denormal numbers to 0: saturated units make many, and they are slow."""
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision(precision)

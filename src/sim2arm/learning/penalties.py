@@ -1,19 +1,28 @@
-"""What the arm's actor pays beside its critic's value, because no critic resolves it well."""
+"""What an actor pays beside its critic's value, because no critic resolves it well."""
 
 from torch import Tensor
 
 from sim2arm.control.observation import HOLD_SLOTS
-from sim2arm.experiment.training import TrainSettings
+from sim2arm.experiment.training import LearnerSettings, TrainSettings
 
 
-def actor_penalty(
+def saturation_penalty(
+    settings: LearnerSettings, observation: Tensor, output: Tensor, updates: int
+) -> Tensor:
+    """A cost (batch,) for the actor's outputs (batch, actions) before their tanh.
+
+    An output deep in tanh's saturation gets no gradient to leave by.
+    """
+    return settings.saturation_penalty * output.square().sum(dim=1)
+
+
+def arm_penalty(
     settings: TrainSettings, layout: str, observation: Tensor, output: Tensor, updates: int
 ) -> Tensor:
     """A cost (batch,) for observations in `layout` and the actor's outputs before their tanh.
 
     At the goal, any torque beyond the holding action is sensor noise passed on to the motor. A
-    torque that jitters costs little time, but excites a real arm. And an output deep in tanh's
-    saturation gets no gradient to leave by.
+    torque that jitters costs little time, but excites a real arm.
     """
     slots = HOLD_SLOTS[layout]
     action = output.tanh()
@@ -22,5 +31,7 @@ def actor_penalty(
     # It comes in gradually, or a new actor would learn to stand still before it learns to arrive.
     weight = settings.hold_penalty * min(1.0, (updates + 1) / (settings.hold_ramp + 1)) ** 2
     hold = weight * observation[:, slots.arrived : slots.arrived + 1] ** 2
+    # The saturation term is fused with the others. Taken from `saturation_penalty`, its gradient
+    # would round otherwise, and a seed would give another policy.
     costs = (hold * excess * excess).addcmul(output, output, value=settings.saturation_penalty)
     return costs.addcmul(change, change, value=settings.change_penalty).sum(1)

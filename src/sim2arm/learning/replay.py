@@ -55,13 +55,13 @@ class Replay:
         reward = np.zeros(len(step), np.float32)
         discount = np.ones(len(step), np.float32)
         end = step.copy()
-        going = np.ones(len(step), bool)
+        continues = np.ones(len(step), bool)
         for _ in range(self._return_steps):
             at = np.minimum(end, len(segment.valid) - 1), environment
-            going &= (end < len(segment.valid)) & segment.valid[at]
-            reward += going * discount * segment.reward[at]
-            discount *= np.where(going, self._gamma * ~segment.terminated[at], 1.0)
-            end += going
+            continues &= (end < len(segment.valid)) & segment.valid[at]
+            reward += continues * discount * segment.reward[at]
+            discount *= np.where(continues, self._gamma * ~segment.terminated[at], 1.0)
+            end += continues
         start = step, environment
         columns = [segment.observation[start], segment.context[start], segment.action[start]]
         columns += [reward[:, None], discount[:, None], segment.observation[end, environment]]
@@ -70,16 +70,22 @@ class Replay:
             np.concatenate(columns, axis=1, dtype=np.float32)[-len(self._rows) :]
         )
         first = self._added % len(self._rows)
-        fitting = min(len(rows), len(self._rows) - first)
-        self._rows[first : first + fitting] = rows[:fitting]
-        self._rows[: len(rows) - fitting] = rows[fitting:]
+        before_wrap = min(len(rows), len(self._rows) - first)
+        self._rows[first : first + before_wrap] = rows[:before_wrap]
+        self._rows[: len(rows) - before_wrap] = rows[before_wrap:]
         self._added += len(rows)
 
     def sample(self, size: int, generator: torch.Generator) -> Batch:
         """Draw `size` transitions uniformly, with replacement."""
-        slots = torch.randint(len(self), (size,), generator=generator, device=generator.device)
-        columns = self._rows.index_select(0, slots).split_with_sizes(self._widths, dim=1)
-        observation, context, action, reward, discount, following, episode = columns
+        indices = torch.randint(len(self), (size,), generator=generator, device=generator.device)
+        columns = self._rows.index_select(0, indices).split_with_sizes(self._widths, dim=1)
+        observation, context, action, reward, discount, next_observation, episode = columns
         return Batch(
-            observation, context, action, reward[:, 0], discount[:, 0], following, episode[:, 0]
+            observation,
+            context,
+            action,
+            reward[:, 0],
+            discount[:, 0],
+            next_observation,
+            episode[:, 0],
         )

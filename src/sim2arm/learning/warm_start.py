@@ -18,25 +18,25 @@ def warm_start(learner: Learner, batch: ArmBatch, updates: int) -> None:
     """Fit the learner's actor in `updates` steps."""
     agent = learner.agent
     random = learner.random
-    seen: list[np.ndarray] = []
+    observations: list[np.ndarray] = []
     labels: list[np.ndarray] = []
 
     def label_and_act(observation: np.ndarray) -> np.ndarray:
-        seen.append(observation)
+        observations.append(observation)
         labels.append(batch.classical_actions().astype(np.float32))
-        if len(seen) > sum(_ROUNDS[:_TEACHER_ROUNDS]):
-            return agent.behave(observation)
+        if len(observations) > sum(_ROUNDS[:_TEACHER_ROUNDS]):
+            return agent.exploratory_actions(observation)
         noise = random.normal(size=labels[-1].shape) * random.random((len(observation), 1))
         return np.clip(labels[-1] + _TEACHER_NOISE * noise, -1, 1)
 
-    for steps, numbers in zip(
+    for steps, step_numbers in zip(
         _ROUNDS, np.array_split(np.arange(updates), len(_ROUNDS)), strict=True
     ):
         learner.collector.collect(label_and_act, steps)
         inputs, targets = (
-            torch.from_numpy(np.concatenate(a)).to(agent.device) for a in (seen, labels)
+            torch.from_numpy(np.concatenate(a)).to(agent.device) for a in (observations, labels)
         )
-        for number in numbers.tolist():
+        for number in step_numbers.tolist():
             agent.actor_optimizer.rate = _RATE * min(
                 1, (number + 1) / 20, 2 * (1 - number / updates)
             )

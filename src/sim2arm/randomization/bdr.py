@@ -3,11 +3,12 @@
 No gradient flows through the weights, so they are plain numpy, and reports can compute them too.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr, model_serializer, model_validator
 
+from sim2arm.errors import InputError
 from sim2arm.settings import AnyCase, Fraction, Settings
 
 _RIDGE = 1e-4  # of the mean variance, so that a singular covariance has an inverse
@@ -27,11 +28,41 @@ class BdrSettings(Settings):
     """The softmax is heated until this share of the batch counts."""
     loss: Annotated[Literal["actor", "critic", "both"], AnyCase] = "actor"
     """Which loss is weighted."""
-    rarity: Annotated[Literal["step", "episode", "estimate"], AnyCase] = "step"
-    """Whether a sample's rarity is that of its own z, of the mean z of its episode, or of the
-    encoder's input, which in the `adaptive` observation is the estimate."""
-    balance_draws: bool = False
-    """Also draw arms more often the rarer their inertia, gains and delay are. Arms only."""
+    rarity: Annotated[Literal["step", "episode"], AnyCase] = "step"
+    """Whether a sample's rarity is that of its own z, or of the mean z of its episode."""
+    _removed: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _migrate(cls, data: Any, build: Any) -> "BdrSettings":
+        """Set aside what only earlier releases could train with, so that their files still open."""
+        if not isinstance(data, dict):
+            return build(data)
+        data = dict(data)
+        removed: dict[str, Any] = {}
+        if data.pop("balance_draws", False):
+            removed["balance_draws"] = True
+        if str(data.get("rarity")).lower() == "estimate":
+            removed["rarity"] = data.pop("rarity").lower()
+        settings = build(data)
+        settings._removed = removed
+        return settings
+
+    @model_serializer(mode="wrap")
+    def _keep_removed(self, serialize: Any) -> Any:
+        """A report or a copy still says how its policy was trained."""
+        return serialize(self) | self._removed
+
+    def check_trainable(self) -> None:
+        """Raise an InputError if these ask for a form of BDR that has been removed."""
+        if self._removed:
+            asked = [
+                f"train.bdr.{key}={str(value).lower()}" for key, value in self._removed.items()
+            ]
+            raise InputError(
+                f"sim2arm no longer trains with {' or '.join(asked)}. A policy that was trained so "
+                f"still runs; to train, start a new run without that setting"
+            )
 
 
 class Balancer:

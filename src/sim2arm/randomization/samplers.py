@@ -1,15 +1,9 @@
-"""How a training run picks each episode's domain: uniformly, by rarity, in turn, or by ADR.
+"""How a training run picks each episode's domain: uniformly, in turn, or by ADR.
 
 All pick levels, points of the unit cube that `Domain.quantile` or a `Grid` turns into parameters.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-
-from sim2arm.randomization.bdr import Balancer, BdrSettings
-
-_POOL = 16_384
 
 
 class UniformSampler:
@@ -36,28 +30,7 @@ class UniformSampler:
         return {}
 
 
-class BalancedSampler(UniformSampler):
-    """Draws from a pool, in proportion to BDR's weights of what `describe` makes of its levels."""
-
-    def __init__(
-        self,
-        dimensions: int,
-        corner_share: float,
-        describe: Callable[[np.ndarray], np.ndarray],
-        settings: BdrSettings,
-    ) -> None:
-        super().__init__(dimensions, corner_share)
-        self._pool = super().draw(np.random.default_rng(0), np.arange(_POOL))
-        contexts = describe(self._pool)
-        weights = Balancer(settings, contexts.shape[1]).weights(contexts)
-        self._cumulative = weights.cumsum() / weights.sum()
-
-    def draw(self, random: np.random.Generator, rows: np.ndarray) -> np.ndarray:
-        chosen = np.searchsorted(self._cumulative, random.random(len(rows)))
-        return self._pool[chosen.clip(max=_POOL - 1)]
-
-
-class TurnSampler(UniformSampler):
+class RoundRobinSampler(UniformSampler):
     """Goes round `levels` (domains, dimensions), one an episode, as the BDR paper does."""
 
     def __init__(self, levels: np.ndarray) -> None:
@@ -126,7 +99,8 @@ class AdrSampler(UniformSampler):
         lower, upper = self._step * outward.reshape(self.ends.shape)
         self.ends[0] = np.clip(self.ends[0] - lower, 0.0, self._start)
         self.ends[1] = np.clip(self.ends[1] + upper, self._start, 1.0)
-        self._totals[full] = self._counts[full] = 0
+        self._totals[full] = 0
+        self._counts[full] = 0
 
     def state(self) -> dict[str, np.ndarray]:
         return {"ends": self.ends, "totals": self._totals, "counts": self._counts}

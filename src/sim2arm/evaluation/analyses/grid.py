@@ -1,6 +1,6 @@
 """The BDR paper's metrics over a grid of two parameters, and where BDR puts its weight."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,29 +17,52 @@ _EPISODES = 100
 _CONTEXTS = 20  # taken from each episode, evenly through it
 
 
+class GridScores(NamedTuple):
+    """A policy on the grid of `evaluate.grid`'s two parameters."""
+
+    values: np.ndarray  # (2, side): each parameter's, as positions on its `Axis`
+    scores: np.ndarray  # (side, side, episodes), records
+    bdr_weights: np.ndarray | None  # (side, side), for a policy with a context encoder
+
+
 def survey_grid(policy: Policy, experiment: Experiment) -> dict[str, Any]:
     """Run every cell on the same episodes, with the other parameters drawn as in training."""
-    axes = [Axis(experiment.nominal_arm, name) for name in experiment.evaluate.grid]
-    rows, columns = (_positions(experiment, axis) for axis in axes)
     episodes = sample(experiment, experiment.training_domain, _EPISODES)
-    cells = axes[0].place(axes[1].place(episodes, columns), rows)
+    grid = run_grid(policy, experiment, episodes)
+    return {
+        "parameters": list(experiment.evaluate.grid),
+        "values": list(grid.values),
+        "episodes": len(episodes),
+        **domain_metrics(grid.scores["return"]),
+        "mean_return": grid.scores["return"].mean(axis=-1),
+        "success_rate": grid.scores["success"].mean(axis=-1),
+        "bdr_weight": grid.bdr_weights,
+    }
+
+
+def run_grid(policy: Policy, experiment: Experiment, episodes: np.ndarray) -> GridScores:
+    """Run the records `episodes` (count,) in every cell."""
     stride = max(1, experiment.loaded_task.steps // _CONTEXTS)
     scores = []
     contexts = []
-    for row in cells:
+    for row in grid_cells(experiment, episodes):
         seen = _Contexts(policy, stride)
         scores.append(run_trials(policy, experiment, row, seen))
         contexts.append(np.stack(seen.taken, axis=1) if seen.taken else None)
-    table = np.array(scores)
-    return {
-        "parameters": [axis.name for axis in axes],
-        "values": [rows, columns],
-        "episodes": len(episodes),
-        **domain_metrics(table["return"]),
-        "mean_return": table["return"].mean(axis=-1),
-        "success_rate": table["success"].mean(axis=-1),
-        "bdr_weight": None if contexts[0] is None else _weights(policy, np.array(contexts)),
-    }
+    values = np.array([_positions(experiment, axis) for axis in _axes(experiment)])
+    weights = None if contexts[0] is None else _weights(policy, np.array(contexts))
+    return GridScores(values, np.array(scores), weights)
+
+
+def grid_cells(experiment: Experiment, episodes: np.ndarray) -> np.ndarray:
+    """Episode records (side, side, count): `episodes` with each cell's two parameters."""
+    for axis in reversed(_axes(experiment)):
+        episodes = axis.place(episodes, _positions(experiment, axis))
+    return episodes
+
+
+def _axes(experiment: Experiment) -> list[Axis]:
+    return [Axis(experiment.nominal_arm, name) for name in experiment.evaluate.grid]
 
 
 class _Contexts:

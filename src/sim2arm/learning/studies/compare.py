@@ -6,15 +6,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from sim2arm.control.policy_file import save_policy
 from sim2arm.envs.contextual.episodes import Episodes
-from sim2arm.errors import InputError
 from sim2arm.files import claim_output, numbered, write_atomically
 from sim2arm.learning.studies.local import run_locally
 from sim2arm.learning.studies.plan import Job, Study, run_key
 from sim2arm.learning.studies.report import FIGURE_FILES, FIGURES_FOLDER, write_report
-from sim2arm.learning.studies.results import FORMAT, summarize
+from sim2arm.learning.studies.results import FORMAT, POLICIES_FOLDER, policy_file, summarize
 from sim2arm.learning.studies.run_file import Run, load_run, save_run
+from sim2arm.learning.studies.schema import ArmRunSettings
 from sim2arm.replacing import replacing
+from sim2arm.tasks.reward import Reward
 from sim2arm.workers import worker_count
 
 RESULTS_FILE = "results.json"
@@ -28,11 +30,25 @@ def check_tasks(study: Study) -> None:
     for row in study.rows:
         job = next(iter(row.jobs.values()))[0]
         if job.code:
-            try:
-                job.code.run()
-            except Exception as error:
-                raise InputError(f"cannot import {job.code.path}: {error!r}") from error
-        Episodes(job.settings, 1, None)
+            job.code.run()
+        settings = job.settings
+        settings.train.check_trainable()
+        if isinstance(settings, ArmRunSettings):
+            _ = settings.experiment.loaded_task
+            Reward(settings.train.reward)
+        else:
+            Episodes(settings, 1, None)
+
+
+def unrandomized_rows(study: Study) -> list[str]:
+    """The rows that would randomize an arm, if only its experiment varied anything."""
+    return [
+        row.name
+        for row in study.rows
+        if isinstance(row.settings, ArmRunSettings)
+        and row.method != "none"
+        and not row.settings.experiment.training_domain.varied.any()
+    ]
 
 
 def study_folder(study: Study, out: Path | None, overwrite: bool = False) -> Path:
@@ -40,7 +56,8 @@ def study_folder(study: Study, out: Path | None, overwrite: bool = False) -> Pat
     if out is None:
         folders = numbered(Path("runs", study.name))
         out = next(f for f in folders if overwrite or not f.exists() or _holds(f, study))
-    out = claim_output(out, study.name, _OUTPUTS, overwrite or _holds(out, study))
+    outputs = (*_OUTPUTS, POLICIES_FOLDER) if study.is_of_an_arm else _OUTPUTS
+    out = claim_output(out, study.name, outputs, overwrite or _holds(out, study))
     (out / RUNS_FOLDER).mkdir(exist_ok=True)
     return out
 
@@ -88,10 +105,23 @@ def compare(
                 errors[job.key] = outcome
     results = summarize(study, runs, errors)
     text = json.dumps(results, indent=1, allow_nan=False) + "\n"
-    with replacing(out, (RESULTS_FILE, REPORT_FILE, *FIGURE_FILES)) as replacement:
+    policies = _policy_runs(study, runs)
+    with replacing(out, (RESULTS_FILE, REPORT_FILE, *FIGURE_FILES, *policies)) as replacement:
+        for name, run in policies.items():
+            save_policy(run.policy(), replacement.staging / name)
         write_atomically(replacement.staging / RESULTS_FILE, text)
         write_report(results, replacement.staging / REPORT_FILE)
     return results
+
+
+def _policy_runs(study: Study, runs: dict[str, Run]) -> dict[str, Run]:
+    """An arm's finished runs, by the file that each one's policy gets."""
+    return {
+        policy_file(row, seed): runs[jobs[0].key]
+        for row in study.rows
+        for seed, jobs in row.jobs.items()
+        if study.is_of_an_arm and jobs[0].key in runs
+    }
 
 
 def _stored_runs(folder: Path) -> list[Run]:

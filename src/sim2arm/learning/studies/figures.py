@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.learning.studies.results import FIGURES
+from sim2arm.learning.studies.results import DISTRIBUTIONS, FIGURES, RETURN_FIGURES, SUCCESS_FIGURES
 from sim2arm.learning.studies.tables import TITLES, number
 from sim2arm.reporting.charts import COLORS, Chart, Sheet, span
 
 Rows = dict[str, dict[str, Any]]
 _COLUMNS = 3  # of heat maps
 _SEED = "#8c8c8c"
+_STAGGER = 0.3  # of the gap between two distributions: the rows' seeds stand side by side in it
 
 
 def figures(methods: Rows) -> Iterator[tuple[str, str, Sheet]]:
@@ -22,8 +23,16 @@ def figures(methods: Rows) -> Iterator[tuple[str, str, Sheet]]:
 
     costs = {name: row | row["cost"] for name, row in having("cost").items()}
     unseen = {name: row["unseen"] for name, row in having("unseen").items()}
+    successes = {
+        name: row | {"percent": 100 * np.array(row["success_by_domain"])}
+        for name, row in having("success_by_domain").items()
+    }
+    if rows := having("transfer"):
+        caption = "Return and success rate by distribution: each seed, and the mean"
+        yield "transfer", caption, _transfer(rows)
     maps = (
         ("returns", "Mean return by domain", methods, "by_domain"),
+        ("success", "Success rate by domain, %", successes, "percent"),
         ("costs", "Mean cost by domain", costs, "by_domain"),
         ("unseen", "Mean return in domains that training never saw", unseen, "by_domain"),
         (
@@ -72,11 +81,45 @@ def _heat_maps(rows: Rows, key: str) -> Sheet:
     return Sheet(charts, min(len(rows), _COLUMNS))
 
 
-def _curves(rows: Rows) -> Sheet:
-    legend = {
+def _legend(rows: Rows) -> dict[str, tuple[str, str]]:
+    """Each row's colour and line style."""
+    return {
         name: (COLORS[index % len(COLORS)], "" if index < len(COLORS) else "dashed")
         for index, name in enumerate(rows)
     }
+
+
+def _transfer(rows: Rows) -> Sheet:
+    legend = _legend(rows)
+    places = np.arange(len(DISTRIBUTIONS))
+    offsets = _STAGGER * ((np.arange(len(rows)) + 0.5) / len(rows) - 0.5)
+    charts = []
+    for label, keys, scale in (
+        ("mean return", RETURN_FIGURES[: len(places)], 1),
+        ("success rate, %", SUCCESS_FIGURES[: len(places)], 100),
+    ):
+        values = {  # (distributions, seeds)
+            name: scale * np.array([row["transfer"]["by_seed"][key] for key in keys])
+            for name, row in rows.items()
+        }
+        chart = Chart(
+            (-0.5, len(places) - 0.5),
+            span(np.hstack(list(values.values()))),
+            "distribution",
+            height=300,
+            y_label=label,
+        )
+        chart.x_marks = list(enumerate(DISTRIBUTIONS))
+        for (name, seeds), offset in zip(values.items(), offsets, strict=True):
+            color, style = legend[name]
+            chart.dots((places + offset).repeat(seeds.shape[1]), seeds.ravel(), color)
+            chart.line(style, places + offset, seeds.mean(axis=1), color)
+        charts.append(chart)
+    return Sheet(charts, len(charts), legend)
+
+
+def _curves(rows: Rows) -> Sheet:
+    legend = _legend(rows)
     steps = {name: np.divide(row["curve"]["environment_steps"], 1000) for name, row in rows.items()}
     charts = []
     for key in ("minimum", "mean"):

@@ -9,7 +9,7 @@ from sim2arm.learning.studies.tables import tables
 from sim2arm.reporting.pages import render_page, sheet_file
 
 FIGURES_FOLDER = "figures"
-_FIGURE_NAMES = ("returns", "costs", "unseen", "weights", "curves", "beta")
+_FIGURE_NAMES = ("transfer", "returns", "success", "costs", "unseen", "weights", "curves", "beta")
 FIGURE_FILES = tuple(f"{FIGURES_FOLDER}/{name}.svg" for name in _FIGURE_NAMES)
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from sim2arm import archive
-from sim2arm.control.network import forward, stored_layers
+from sim2arm.control.network import NetworkPolicy, forward, stored_layers
 from sim2arm.envs.contextual.episodes import Episodes, Scales
+from sim2arm.errors import InputError
 from sim2arm.files import read_limited, write_atomically
 from sim2arm.learning.studies.plan import run_key
-from sim2arm.learning.studies.schema import RunSettings
+from sim2arm.learning.studies.schema import ArmRunSettings, ContextualRunSettings, RunSettings
 from sim2arm.settings import validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of an arm's run; the others are still of version 1
 MAX_RUN_BYTES = 512_000_000
 
 
@@ -32,16 +33,33 @@ class Run:
         """The key of the job that it is the result of."""
         return run_key(self.settings, self.code_digest)
 
+    def policy(self) -> NetworkPolicy:
+        """The policy of an arm's run."""
+        if not isinstance(self.settings, ArmRunSettings):
+            raise InputError(
+                f"a run of {self.settings.task} drives no arm: use `episodes` and `act`"
+            )
+        policy = NetworkPolicy(self.settings.experiment, *stored_layers(self.arrays))
+        policy.notes = {"updates": self.settings.train.updates}
+        return policy
+
     def episodes(self, count: int) -> Episodes:
         """`count` episodes of its task, as its policy sees them."""
+        settings = self._contextual_settings()
         sizes = [self.arrays.get(f"scale.{name}") for name in Scales._fields]
-        return Episodes(self.settings, count, None if sizes[0] is None else Scales._make(sizes))
+        return Episodes(settings, count, None if sizes[0] is None else Scales._make(sizes))
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         """Its policy's actions, for the observations of `episodes`."""
+        self._contextual_settings()
         encoder, actor = stored_layers(self.arrays)
         state_size = len(actor[0][0]) - (len(encoder[-1][1]) if encoder else 0)
         return np.tanh(forward(encoder, actor, observations, state_size)[0])
+
+    def _contextual_settings(self) -> ContextualRunSettings:
+        if isinstance(self.settings, ArmRunSettings):
+            raise InputError("this is a run of an arm's experiment: use `policy()`")
+        return self.settings
 
 
 def save_run(run: Run, folder: Path) -> None:
@@ -53,7 +71,8 @@ def save_run(run: Run, folder: Path) -> None:
         "cpu_seconds": run.cpu_seconds,
     }
     name = f"{run.settings.train.method}-seed{run.settings.train.seed}-{run.key[:12]}.npz"
-    write_atomically(folder / name, archive.pack("run", FORMAT_VERSION, header, run.arrays))
+    version = FORMAT_VERSION if isinstance(run.settings, ArmRunSettings) else 1
+    write_atomically(folder / name, archive.pack("run", version, header, run.arrays))
 
 
 def load_run(path: Path | str) -> Run:
@@ -62,7 +81,12 @@ def load_run(path: Path | str) -> Run:
     content = read_limited(path, "run", MAX_RUN_BYTES)
     with archive.reading("run", path):
         header, arrays = archive.unpack(content, "run", FORMAT_VERSION, MAX_RUN_BYTES)
-        settings = validate(RunSettings, header["settings"], "its settings")
+        stored = header["settings"]
+        settings: RunSettings
+        if "experiment" in stored:
+            settings = validate(ArmRunSettings, stored, "its settings")
+        else:
+            settings = validate(ContextualRunSettings, stored, "its settings")
         steps = int(header["environment_steps"])
         seconds = float(header["cpu_seconds"])
         return Run(settings, str(header["code_digest"]), steps, seconds, arrays)

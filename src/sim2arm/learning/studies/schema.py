@@ -5,7 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim2arm.envs.contextual.settings import TaskSettings
-from sim2arm.experiment.training import Count, CriticContext, LearnerSettings, PositiveCount
+from sim2arm.experiment import Experiment
+from sim2arm.experiment.training import (
+    Count,
+    CriticContext,
+    LearnerSettings,
+    PositiveCount,
+    TrainSettings,
+)
 from sim2arm.settings import AnyCase, NonNegative, Positive, Range, Settings
 
 Method = Annotated[Literal["udr", "adr", "bdr", "none", "specialist"], AnyCase]
@@ -17,6 +24,8 @@ Methods = Annotated[
 ]
 Seeds = Annotated[int, Field(ge=1, le=1000)]
 EpisodeCount = Annotated[int, Field(ge=1, le=10_000)]
+CurvePoints = Annotated[int, Field(ge=0, le=1000)]
+ARM_METHODS = ("none", "udr", "adr", "bdr")
 
 
 class StudyLearner(LearnerSettings):
@@ -36,24 +45,64 @@ class StudyLearner(LearnerSettings):
     target_noise: NonNegative = 0.05
 
 
-class RunSettings(TaskSettings):
-    """All that decides one run's result."""
+class ContextualRunSettings(TaskSettings):
+    """All that decides the result of one run on a task with a grid of domains."""
 
     train: StudyLearner = Field(default_factory=StudyLearner)
     episodes: EpisodeCount = 100
     """Test episodes in each domain, of the policy as training leaves it."""
     unseen_episodes: EpisodeCount = 100
     """The same in each unseen domain."""
-    curve_points: Annotated[int, Field(ge=0, le=1000)] = 10
+    curve_points: CurvePoints = 10
     """Tests along the way, for the learning curve."""
     curve_episodes: EpisodeCount = 4
     """Episodes in each domain at each of them."""
 
     @model_validator(mode="after")
-    def _check_adr(self) -> "RunSettings":
+    def _check_adr(self) -> "ContextualRunSettings":
         if self.train.method == "adr" and self.adr_returns is None:
             raise ValueError("adr needs adr_returns: [a poor return, a good return]")
         return self
+
+    def with_train(self, **changes: Any) -> "ContextualRunSettings":
+        """A copy with other values of these keys of `train`."""
+        return self.model_copy(update={"train": self.train.model_copy(update=changes)})
+
+
+class ArmRunSettings(Settings):
+    """All that decides the result of one run of an arm's experiment."""
+
+    experiment: Experiment
+    episodes: Annotated[int, Field(ge=1, le=1000)] = 100
+    curve_points: CurvePoints = 10
+    curve_episodes: Annotated[int, Field(ge=1, le=1000)] = 4
+
+    @model_validator(mode="after")
+    def _check_learner(self) -> "ArmRunSettings":
+        if self.train.algorithm not in ("td3", "sac"):
+            raise ValueError(
+                f"train.algorithm is {self.train.algorithm}, and a study compares learners: use "
+                f"td3 or sac. `evaluate` compares a policy with the classical baselines"
+            )
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the loaded task: a worker imports a user's code only once it has the job."""
+        return ArmRunSettings.model_validate, (self.model_dump(mode="json"),)
+
+    @property
+    def train(self) -> TrainSettings:
+        """The experiment's."""
+        return self.experiment.train
+
+    def with_train(self, **changes: Any) -> "ArmRunSettings":
+        """A copy with other values of these keys of `train`."""
+        train = self.train.model_copy(update=changes)
+        experiment = self.experiment.model_copy(update={"train": train})
+        return self.model_copy(update={"experiment": experiment})
+
+
+RunSettings = ContextualRunSettings | ArmRunSettings
 
 
 class Variant(Settings):
@@ -75,7 +124,7 @@ class Design(Settings):
     """The keys of a study file that say which runs it has."""
 
     methods: Methods = ("udr", "bdr")
-    """Each is a row of the tables."""
+    """Each is a row of the tables. Default: `[udr, bdr]`; for an arm, `[none, udr, adr, bdr]`."""
     seeds: Seeds = 3
     """Runs in each row."""
     noise_floor: bool = True
