@@ -35,7 +35,7 @@ class Shapes:
 class Mlp:
     """A perceptron with a linear output; `members` stacks several into one batched product.
 
-    These networks are so small that torch.nn's bookkeeping would cost as much as the arithmetic.
+    docs/training.md has its gain over torch.nn, which benchmarks/learner_parts.py measures.
     """
 
     def __init__(
@@ -126,10 +126,12 @@ class TwinCritic:
         self.shapes = shapes
         self.privileged = settings.critic_context in ("parameters", "parameters_alone")
         # The arm's history holds the commands that are still on their way to the motors.
-        self._seen = shapes.state + shapes.history * (settings.critic_context == "parameters")
+        self._observed_width = shapes.state + shapes.history * (
+            settings.critic_context == "parameters"
+        )
         own_encoder = settings.critic_context == "encoder"
         self.encoder = _encoder(shapes, settings, generator) if own_encoder else None
-        inputs = self._seen + shapes.action + (shapes.context if self.privileged else 0)
+        inputs = self._observed_width + shapes.action + (shapes.context if self.privileged else 0)
         inputs += settings.encoder[-1] if self.encoder else 0
         activation = _ACTIVATIONS[settings.critic_activation]
         self.heads = Mlp((inputs, *settings.critic, 1), activation, generator, members=2)
@@ -149,7 +151,7 @@ class TwinCritic:
         return hidden.squeeze(1)
 
     def _inputs(self, observation: Tensor, context: Tensor, action: Tensor) -> Tensor:
-        parts = [observation[:, : self._seen], action]
+        parts = [observation[:, : self._observed_width], action]
         if self.privileged:
             parts.append(context)
         if self.encoder:

@@ -1,7 +1,6 @@
 """Adam on a network's parameters as one vector.
 
-torch.optim takes a second to import, and spends longer on a step of these networks than their
-gradient does.
+docs/training.md has its gain over torch.optim, which benchmarks/learner_parts.py measures.
 """
 
 import torch
@@ -30,8 +29,8 @@ class Adam:
         self.parameters = [parameter.requires_grad_() for parameter in parameters]
         self.rate = rate
         self.gradient = torch.zeros_like(self.vector)
-        self._mean = torch.zeros_like(self.vector)
-        self._square = torch.zeros_like(self.vector)
+        self._first_moment = torch.zeros_like(self.vector)
+        self._second_moment = torch.zeros_like(self.vector)
         self._steps = torch.zeros((), dtype=torch.int64)
 
     def minimize(self, loss: Tensor) -> None:
@@ -39,23 +38,25 @@ class Adam:
         gradients = torch.autograd.grad(loss, self.parameters)
         gradient = torch.cat([part.reshape(-1) for part in gradients], out=self.gradient)
         steps = int(self._steps.add_(1))
-        self._mean.lerp_(gradient, 1 - _BETA1)
-        self._square.mul_(_BETA2).addcmul_(gradient, gradient, value=1 - _BETA2)
+        self._first_moment.lerp_(gradient, 1 - _BETA1)
+        self._second_moment.mul_(_BETA2).addcmul_(gradient, gradient, value=1 - _BETA2)
         correction = (1 - _BETA2**steps) ** 0.5
-        scale = self._square.sqrt().add_(_EPSILON * correction)
-        self.vector.addcdiv_(self._mean, scale, value=-self.rate * correction / (1 - _BETA1**steps))
+        scale = self._second_moment.sqrt().add_(_EPSILON * correction)
+        self.vector.addcdiv_(
+            self._first_moment, scale, value=-self.rate * correction / (1 - _BETA1**steps)
+        )
 
     def restart(self) -> None:
         """Forget the moments, before a loss of another scale."""
-        for tensor in (self._mean, self._square, self._steps):
+        for tensor in (self._first_moment, self._second_moment, self._steps):
             tensor.zero_()
 
     def state(self, name: str) -> dict[str, Tensor]:
         """The live tensors that a checkpoint saves and restores."""
         tensors = {
             "vector": self.vector,
-            "mean": self._mean,
-            "square": self._square,
+            "mean": self._first_moment,
+            "square": self._second_moment,
             "steps": self._steps,
         }
         return {f"{name}.{key}": tensor for key, tensor in tensors.items()}
