@@ -6,6 +6,9 @@ randomization:
   mass: {uniform: [0.7, 1.3], factor: true}
   damping: {uniform: [0.5, 1.5], factor: true}
 
+train:
+  corner_share: 0   # so that the draws are uniform
+
 evaluate:
   grid: [mass, damping]
 
