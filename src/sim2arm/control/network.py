@@ -87,6 +87,12 @@ class NetworkPolicy(LearnedPolicy):
         output, _ = forward(self.encoder, self.actor, inputs, self._state_size)
         return np.tanh(output + inputs[..., : self._state_size].dot(self.bypass))
 
+    def encode(self, inputs: np.ndarray) -> np.ndarray:
+        """The context encoder's output z (..., its last width), for the same observations."""
+        _, context = forward(self.encoder, self.actor, inputs, self._state_size)
+        assert context is not None
+        return context
+
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return self._observation_settings(), layer_arrays(self.encoder, self.actor)
 

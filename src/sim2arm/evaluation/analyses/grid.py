@@ -1,9 +1,12 @@
 """The BDR paper's metrics over a grid of two parameters, and where BDR puts its weight."""
 
+import copy
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sim2arm.control.network import NetworkPolicy
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.analyses.axes import Axis
 from sim2arm.evaluation.analyses.sweeps import extent
@@ -47,7 +50,7 @@ def run_grid(policy: Policy, experiment: Experiment, episodes: np.ndarray) -> Gr
     contexts = []
     for row in grid_cells(experiment, episodes):
         seen = _Contexts(policy, stride)
-        scores.append(run_trials(policy, experiment, row, seen))
+        scores.append(run_trials(seen.policy, experiment, row, seen))
         contexts.append(np.stack(seen.taken, axis=1) if seen.taken else None)
     values = np.array([_positions(experiment, axis) for axis in _axes(experiment)])
     weights = None if contexts[0] is None else _weights(policy, np.array(contexts))
@@ -66,19 +69,23 @@ def _axes(experiment: Experiment) -> list[Axis]:
 
 
 class _Contexts:
-    """Keeps the context encoder's output at every `stride`-th step."""
+    """A copy of a `policy`, and its context encoder's output z at every `stride`-th step."""
 
     def __init__(self, policy: Policy, stride: int) -> None:
-        self._policy = policy
+        self.policy = copy.copy(policy)
+        self.taken: list[np.ndarray] = []
         self._stride = stride
         self._step = 0
-        self.taken: list[np.ndarray] = []
+        if isinstance(policy, NetworkPolicy) and policy.encoder:
+            vars(self.policy)["action"] = partial(self._action, policy)
 
     def __call__(self, _: object) -> None:
-        context = getattr(self._policy, "context", None)
-        if context is not None and self._step % self._stride == self._stride // 2:
-            self.taken.append(np.nan_to_num(context, posinf=0.0, neginf=0.0))
         self._step += 1
+
+    def _action(self, policy: NetworkPolicy, inputs: np.ndarray) -> np.ndarray:
+        if self._step % self._stride == self._stride // 2:
+            self.taken.append(np.nan_to_num(policy.encode(inputs), posinf=0.0, neginf=0.0))
+        return policy.action(inputs)
 
 
 def _positions(experiment: Experiment, axis: Axis) -> np.ndarray:
