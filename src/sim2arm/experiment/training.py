@@ -11,6 +11,7 @@ from sim2arm.tasks.reward import RewardWeights
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(max_length=6)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
+LearnerName = Literal["td3", "sac"]  # each has its class in learning.learner.AGENTS
 CriticContext = Annotated[Literal["parameters", "parameters_alone", "encoder", "none"], AnyCase]
 
 
@@ -94,9 +95,7 @@ class TrainSettings(LearnerSettings):
 
     updates: Count = 15_000
     """The budget, in updates of the critics."""
-    algorithm: Annotated[Literal["td3", "sac", "pd", "computed_torque", "adaptive"], AnyCase] = (
-        "td3"
-    )
+    algorithm: Annotated[Literal[LearnerName, "pd", "computed_torque", "adaptive"], AnyCase] = "td3"
     """A learner, or a classical baseline whose gains are searched for."""
     corner_share: Fraction = 0.5
     """Of episodes with every parameter at one end of its range. `adr` draws none."""

@@ -9,13 +9,14 @@ from gymnasium.vector import VectorEnv
 
 from sim2arm.errors import InputError
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.agent import Penalty
+from sim2arm.learning.agent import Agent, Penalty
 from sim2arm.learning.collector import Collector
 from sim2arm.learning.networks import Shapes
 from sim2arm.learning.replay import Replay
 from sim2arm.learning.sac import Sac
 from sim2arm.learning.td3 import Td3
 
+AGENTS: dict[str, type[Agent]] = {"td3": Td3, "sac": Sac}
 _FIRST_ROUNDS = 4  # of experience, before the first update
 
 
@@ -37,9 +38,7 @@ class Learner:
         self.random = np.random.default_rng([settings.seed, 0, updates])
         torch_seed, env_seed = self.random.integers(2**63, size=2).tolist()
         generator = torch.Generator(_device(settings.device)).manual_seed(torch_seed)
-        self.agent = {"td3": Td3, "sac": Sac}[settings.algorithm](
-            shapes, settings, generator, penalty
-        )
+        self.agent = AGENTS[settings.algorithm](shapes, settings, generator, penalty)
         self.agent.updates = updates
         self.collector = Collector(env, env_seed)
         self.replay = Replay(

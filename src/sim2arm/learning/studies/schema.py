@@ -1,6 +1,6 @@
 """A study file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -9,6 +9,7 @@ from sim2arm.experiment import Experiment
 from sim2arm.experiment.training import (
     Count,
     CriticContext,
+    LearnerName,
     LearnerSettings,
     PositiveCount,
     TrainSettings,
@@ -31,7 +32,7 @@ ARM_METHODS = ("none", "udr", "adr", "bdr")
 class StudyLearner(LearnerSettings):
     """The learner's settings, with defaults for a task that no teacher starts off."""
 
-    algorithm: Annotated[Literal["td3", "sac"], AnyCase] = "td3"
+    algorithm: Annotated[LearnerName, AnyCase] = "td3"
     """The learner."""
     updates: Count = 20_000
     critic_context: CriticContext = "parameters_alone"
@@ -79,10 +80,10 @@ class ArmRunSettings(Settings):
 
     @model_validator(mode="after")
     def _check_learner(self) -> "ArmRunSettings":
-        if self.train.algorithm not in ("td3", "sac"):
+        if self.train.algorithm not in get_args(LearnerName):
             raise ValueError(
                 f"train.algorithm is {self.train.algorithm}, and a study compares learners: use "
-                f"td3 or sac. `evaluate` compares a policy with the classical baselines"
+                f"{' or '.join(get_args(LearnerName))}. `evaluate` has the classical baselines"
             )
         return self
 
