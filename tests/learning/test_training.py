@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -47,11 +48,13 @@ def test_td3_settles_sooner_than_the_warm_start(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("overrides", [[], HANGING], ids=["horizontal", "vertical"])
-def test_the_trainer_and_the_saved_policy_give_the_same_torques(tmp_path, overrides):
-    experiment = load_experiment(None, [*overrides, "train.updates=0"])
-    training = Training(experiment, tmp_path)
-    training.run()
-    policy, env = load_policy(tmp_path / "policy.npz"), ArmEnv(experiment, roaming=True)
+def test_the_trainer_and_the_saved_policy_give_the_same_torques(tmp_path, passed_run, overrides):
+    training = passed_run
+    if overrides:
+        training = Training(load_experiment(None, [*overrides, "train.updates=0"]), tmp_path)
+        training.run()
+    experiment = training.experiment
+    policy, env = load_policy(training.out / "policy.npz"), ArmEnv(experiment, roaming=True)
     observation, info = env.reset(seed=1)
     goals = set()
     for _ in range(200):
@@ -97,10 +100,20 @@ def test_a_stopped_run_resumes_with_all_its_state(tmp_path, overrides):
     assert load_policy(tmp_path / "policy.npz").experiment.train == experiment.train
 
 
+@pytest.fixture(scope="module")
+def passed_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("passed")
+    training = Training(load_experiment(None, ["train.updates=0"]), out)
+    assert training.run().passed
+    return training
+
+
 @pytest.mark.parametrize("had_passed", [True, False])
-def test_resuming_neither_lifts_a_failure_nor_displaces_the_report(tmp_path, had_passed):
-    experiment = load_experiment(None, ["train.updates=0"])
-    assert Training(experiment, tmp_path).run().passed
+def test_resuming_neither_lifts_a_failure_nor_displaces_the_report(
+    tmp_path, passed_run, had_passed
+):
+    experiment = passed_run.experiment
+    shutil.copytree(passed_run.out, tmp_path, dirs_exist_ok=True)
     (tmp_path / "report.json").write_text("{}")
     checkpoint = load_checkpoint(tmp_path / "checkpoint.npz")
     checkpoint = replace(checkpoint, best=replace(checkpoint.best, passed=had_passed))

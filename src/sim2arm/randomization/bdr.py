@@ -60,7 +60,7 @@ class BdrSettings(Settings):
                 f"train.bdr.{key}={str(value).lower()}" for key, value in self._removed.items()
             ]
             raise InputError(
-                f"sim2arm no longer trains with {' or '.join(asked)}. A policy that was trained so "
+                f"BDR no longer trains with {' or '.join(asked)}. A policy that was trained so "
                 f"still runs; to train, start a new run without that setting"
             )
 
