@@ -111,6 +111,12 @@ def test_after_a_node_of_the_callers_own_the_range_stays_localhost():
         assert maps_shared_memory(child.pid)
 
 
+def test_a_range_that_needs_no_profile_keeps_every_context_off_shared_memory():
+    """OFF takes the same default transports as SUBNET, and sends nothing."""
+    with running(OURS.format(before=""), env=os.environ | {RANGE: "OFF"}) as child:
+        assert not maps_shared_memory(child.pid)
+
+
 def test_a_profile_that_does_not_take_is_an_error():
     before = f"transport.Profile.xml = lambda _: {USERS_PROFILE!r}"
     refusal = pytest.raises(AssertionError, match=r"RunError: .* listens on 0\.0\.0\.0")

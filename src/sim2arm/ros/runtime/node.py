@@ -45,7 +45,7 @@ class BaseNode(Node):
     """The one node of its process, in the default namespace. `main.run_node` runs it."""
 
     def __init__(self, name: str) -> None:
-        with without_shared_memory():
+        with without_shared_memory(is_first_node=True):
             _start_ros()
             super().__init__(name, namespace=NAMESPACE)
         self.signals: list[int] = []  # the stop signals received so far

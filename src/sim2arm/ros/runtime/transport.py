@@ -9,7 +9,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +34,7 @@ def private_node(role: str) -> Any:
     """A bare node in a context of its own, which nothing spins and no signal ends."""
     stay_on_this_computer()
     check_middleware(rclpy.get_rmw_implementation_identifier())
-    # After a node of the caller's own it is too late for a profile, so ROS's limit must stay.
-    too_late = "rclpy.node" in sys.modules and not _loaded
-    with nullcontext() if too_late else without_shared_memory():
+    with without_shared_memory(is_first_node="rclpy.node" not in sys.modules):
         context = rclpy.Context()
         context.init(args=[])
         return rclpy.create_node(
@@ -48,9 +46,10 @@ def private_node(role: str) -> Any:
 
 
 @contextmanager
-def without_shared_memory() -> Iterator[None]:
+def without_shared_memory(is_first_node: bool) -> Iterator[None]:
     """Initialize a context and create its first node inside this, after `stay_on_this_computer`.
 
+    After a process's first node it is too late to load a profile, so ROS's own limit then stays.
     Start no process inside it: the environment then relies on a file that is about to go.
     """
     if "fastrtps" not in rclpy.get_rmw_implementation_identifier():
@@ -58,8 +57,8 @@ def without_shared_memory() -> Iterator[None]:
         return
     profile = profile_for_environment()
     users_profile = _users_profile()
-    has_loaded_another = _loaded and profile not in _loaded
-    if profile is None or has_loaded_another or (users_profile and may_use_network()):
+    can_take_effect = profile in _loaded if _loaded else is_first_node
+    if profile is None or not can_take_effect or (users_profile and may_use_network()):
         # This chooses among the default transports, which ROS uses for the range SUBNET.
         with _environment({_TRANSPORTS_VARIABLE: os.environ.get(_TRANSPORTS_VARIABLE) or "UDPv4"}):
             yield
