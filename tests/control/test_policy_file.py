@@ -46,7 +46,9 @@ def test_saving_keeps_everything_and_names_no_path(tmp_path):
     assert json.loads(header)["joint_names"] == ["shoulder", "elbow"]
 
 
-@pytest.mark.parametrize("name", ["policy_v1.npz", "baseline_v1.npz", "policy_v2.npz"])
+@pytest.mark.parametrize(
+    "name", ["policy_v1.npz", "baseline_v1.npz", "policy_v2.npz", "imported_v2.npz"]
+)
 def test_a_file_of_each_released_format_still_opens(name):
     """Loading replays the torques that the file was saved with."""
     assert load_policy(Path(__file__).parents[1] / "stored" / name).period == 0.02

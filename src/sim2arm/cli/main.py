@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from keyword import iskeyword
 
 from sim2arm.cli.options import add_import
 from sim2arm.errors import InputError, RunError
@@ -21,6 +22,7 @@ COMMANDS = (
     "record",
     "identify",
     "train",
+    "import",
     "evaluate",
     "deploy",
     "replay",
@@ -45,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        module = import_module(f"sim2arm.cli.{name}")
+        module = import_module(f"sim2arm.cli.{name}{'_' * iskeyword(name)}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         if name not in _WITHOUT_IMPORT:

@@ -25,6 +25,7 @@ STATE_SIZES = {layout: fields.size_of(state) for layout, state in fields.STATES.
 _TRACKING_SIZE = STATE_SIZES["tracking"]
 _AT = fields.starts(fields.TRACKING_STATE)
 _LAB = fields.starts(fields.LAB_STATE)
+MAX_VALUE = 1e6  # the bound of Gymnasium's observation space
 _LOAD_SMOOTHING = 0.2  # of each of two filters in a row
 _MAX_LOAD = 0.9
 _NEAR = 10.0  # fine errors

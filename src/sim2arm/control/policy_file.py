@@ -12,6 +12,7 @@ from sim2arm import archive
 from sim2arm.control.adaptation.limits import speed_share
 from sim2arm.control.adaptation.records import MAX_COMMANDS, MODEL_DTYPE
 from sim2arm.control.baselines import BASELINES
+from sim2arm.control.imported import ImportedPolicy
 from sim2arm.control.network import NetworkPolicy
 from sim2arm.control.policy import Policy
 from sim2arm.errors import InputError
@@ -22,7 +23,11 @@ from sim2arm.settings import validate
 FORMAT_VERSION = 2
 MAX_POLICY_BYTES = 64_000_000
 SHIPPED_POLICY = SHARE / "policies" / "lab_arm.npz"
-_KINDS: dict[str, type[Policy]] = {NetworkPolicy.kind: NetworkPolicy, **BASELINES}
+_KINDS: dict[str, type[Policy]] = {
+    NetworkPolicy.kind: NetworkPolicy,
+    ImportedPolicy.kind: ImportedPolicy,
+    **BASELINES,
+}
 _CHECK_STEPS = 8
 _CHECK_TOLERANCE = 1e-6  # of the torque limit
 

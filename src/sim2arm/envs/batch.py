@@ -1,19 +1,17 @@
 """The task on a batch of simulated arms: the logic behind both Gymnasium environments."""
 
-from os import PathLike
-
 import numpy as np
 from gymnasium.spaces import Box
 
 from sim2arm.control import observation
 from sim2arm.control.adaptation.adapter import BatchAdapter
 from sim2arm.control.adaptation.limits import limits_for
-from sim2arm.control.adaptation.prior import model_for
+from sim2arm.control.adaptation.prior import model_for_agent
 from sim2arm.control.policy import Policy
+from sim2arm.envs.experiments import ExperimentSource, environment_experiment
 from sim2arm.envs.goals import BatchGoals
 from sim2arm.envs.kernels import act_all, observe_rows, reward_all
 from sim2arm.errors import InputError
-from sim2arm.experiment import Experiment, load_experiment, with_overrides
 from sim2arm.experiment.schema import DomainName
 from sim2arm.randomization.samplers import UniformSampler
 from sim2arm.sim.engines import Engine, make_simulator
@@ -23,10 +21,6 @@ from sim2arm.tasks.reward import Reward, Step, shaping
 from sim2arm.tasks.roaming import roaming_starts
 
 __all__ = ["ArmBatch", "DomainName", "ExperimentSource"]
-
-ExperimentSource = Experiment | str | PathLike[str] | None
-
-_MAX_OBSERVATION = 1e6
 
 
 class ArmBatch:
@@ -50,13 +44,7 @@ class ArmBatch:
         version: int = 1,
         kind: str | None = None,
     ) -> None:
-        overrides = [f"task.kind={kind}"] if kind else []
-        if isinstance(source, Experiment):
-            experiment = with_overrides(source, overrides)
-        else:
-            experiment = load_experiment(source or kind, overrides)
-        if version == 0 and experiment.task.observes_estimate:
-            experiment = with_overrides(experiment, ["task.observation=tracking"])
+        experiment = environment_experiment(source, version, kind)
         self.experiment = experiment
         self.task = experiment.loaded_task
         self.count = count
@@ -65,7 +53,8 @@ class ArmBatch:
         self.roaming = roaming and self.task.has_many_goals
         self.simulator = make_simulator(experiment, engine, count, self.domain.max_delay)
         size = observation.observation_size(self.task)
-        self.observation_space = Box(-_MAX_OBSERVATION, _MAX_OBSERVATION, (size,), np.float32)
+        bound = observation.MAX_VALUE
+        self.observation_space = Box(-bound, bound, (size,), np.float32)
         self.action_space = Box(-1.0, 1.0, (2,), np.float32)
 
         self.torque = np.zeros((count, 2))
@@ -89,8 +78,7 @@ class ArmBatch:
         self._layout = self.task.settings.observation
         self.adapter = None
         if version:
-            model = model_for(experiment)
-            model["relieved"] = 0.0  # or an agent that explores would have its task done for it
+            model = model_for_agent(experiment)
             self.adapter = BatchAdapter(model, limits_for(experiment), Policy.adaptive_gains, count)
         self._reward = Reward(experiment.train.reward)
         is_shaped = experiment.task.reward == "shaped"

@@ -99,6 +99,16 @@ def model_for(experiment: Experiment) -> np.ndarray:
     return model
 
 
+def model_for_agent(experiment: Experiment) -> np.ndarray:
+    """The same for Gymnasium, where nothing takes over from an agent whose actions ring.
+
+    One that explores would have its task done for it.
+    """
+    model = model_for(experiment)
+    model["relieved"] = 0.0
+    return model
+
+
 def variables_of(arm: Arm, parameters: np.ndarray) -> np.ndarray:
     """The true values (count, SIZE) of what is estimated, for parameter records (count,)."""
     body = rigid_body(arm, parameters)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.control.imported import ImportedPolicy
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.analyses.axes import Axis, quantity, trained_domain
 from sim2arm.evaluation.analyses.causes import HIDDEN, blame
@@ -19,6 +20,7 @@ from sim2arm.evaluation.verdict.evidence import Evidence
 from sim2arm.evaluation.verdict.guard_replay import Trip
 from sim2arm.evaluation.verdict.margins import breach_words, breached
 from sim2arm.experiment import Experiment
+from sim2arm.file_names import SUGGESTED
 from sim2arm.hardware.clearance.check import why_not_cleared
 from sim2arm.hardware.safety.limits import SafetyLimits
 from sim2arm.tasks.gate import chatter
@@ -69,7 +71,32 @@ def advise(
             "Evaluate again with a greater evaluate.episodes."
         )
     advice.actions += _hardware_remedies(policy, experiment, evidence)
+    if policy.kind == ImportedPolicy.kind:
+        _advise_on_import(advice, policy)
     return advice
+
+
+def _advise_on_import(advice: Advice, policy: Policy) -> None:
+    """Another library trains this policy, and reads none of sim2arm's `train` settings."""
+    if not advice.changes:
+        return
+    advice.changes = {k: v for k, v in advice.changes.items() if not k.startswith("train.")}
+    if not policy.needs_estimate:
+        advice.changes["task.observation"] = "adaptive"
+        advice.actions.append(
+            "Let the policy observe the estimate of its arm. Without that, policies tend to ring "
+            "on the arms with the least mass and the longest delay."
+        )
+    experiment = f" and experiment={SUGGESTED}" if advice.changes else ""
+    advice.actions.append(
+        f"It was imported, so train it again in your own library, on {next_environment(policy)} "
+        f"with roaming=True{experiment}, and import the new model."
+    )
+
+
+def next_environment(policy: Policy) -> str:
+    """An imported policy's environment, in the version with the estimate and the limit filter."""
+    return str(policy.notes.get("environment", "Task-v1")).replace("-v0", "-v1")
 
 
 def _advise_on_single_arms(
@@ -243,7 +270,7 @@ def _suggest_training_longer(
     advice: Advice, policy: Policy, experiment: Experiment, finding: str
 ) -> None:
     remedy = "Retune the gains"
-    if policy.kind == "network":
+    if policy.kind in ("network", ImportedPolicy.kind):
         remedy = "Train for longer"
         advice.changes["train.updates"] = max(2 * experiment.train.updates, _LEAST_UPDATES)
     advice.actions.append(

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from sim2arm.control.imported import ImportedPolicy
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.analyses.comparison import figures
-from sim2arm.evaluation.report.advice import Advice
+from sim2arm.evaluation.report.advice import Advice, next_environment
 from sim2arm.evaluation.report.case_file import save_case
 from sim2arm.evaluation.report.decision import nearest_limits, verdict_parts, worst_arm_words
 from sim2arm.evaluation.report.junit import junit
@@ -66,6 +67,19 @@ class Evaluation:
         """A command line that takes one of the report's files."""
         return shlex.join(["sim2arm", subcommand, str(self.out / file), *import_options()])
 
+    @property
+    def retraining_command(self) -> str:
+        """The command line that makes a policy for the suggested experiment."""
+        if self.policy.kind != ImportedPolicy.kind:
+            return self.command("train", SUGGESTED)
+        options = [
+            "--env",
+            next_environment(self.policy),
+            "--experiment",
+            str(self.out / SUGGESTED),
+        ]
+        return shlex.join(["sim2arm", "import", "NEW_MODEL", *options, *import_options()])
+
 
 def write_report(evaluation: Evaluation) -> None:
     """Replace REPORT_FILES as one set."""
@@ -110,7 +124,7 @@ def summary(evaluation: Evaluation) -> str:
     lines += [f"Caution: {caution}" for caution in advice.cautions]
     lines.append(str(evaluation.out / "report.html"))
     if advice.changes:
-        lines.append(f"Next: {evaluation.command('train', SUGGESTED)}")
+        lines.append(f"Next: {evaluation.retraining_command}")
     return "\n".join(lines)
 
 
