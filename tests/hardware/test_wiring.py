@@ -112,6 +112,6 @@ def test_bad_input_is_named_before_anything_starts(tmp_path, capsys, monkeypatch
     write_report(tmp_path / "report.json", load_policy(), passed=False)
     assert "did not pass" in refusal(*deploy)
     write_report(tmp_path / "report.json", load_policy())
-    assert "reaching only" in refusal(*deploy, "--set", "task.kind=pick_and_place")
+    assert "for `reach` only" in refusal(*deploy, "--set", "task.kind=pick_and_place")
     assert "would replace the report" in refusal(*deploy, "--out", tmp_path, "--overwrite")
     assert not (tmp_path / "runs").exists()

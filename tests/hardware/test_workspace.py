@@ -53,7 +53,7 @@ def test_the_guard_lets_the_arm_reach_the_goals_that_are_drawn():
     policy, bench = load_policy(), Bench(f"hardware.workspace={BOX}").enable()
     trial = TrialPoints(policy.task, EXPERIMENT, BOX, 12)
     for _ in range(12):
-        (goal,) = trial.draw(bench.position)
+        (goal,) = trial.draw(bench.position)["goal"]
         bench.run(1.6, lambda state, goal=goal: policy(state.position, state.velocity, goal))
         assert not bench.faulted, bench.arm_controller.message
         assert TASK.tip(bench.position) == pytest.approx(goal, abs=0.02)
@@ -63,7 +63,7 @@ def test_without_a_workspace_the_goals_are_the_evaluations():
     experiment = load_experiment()
     trial = TrialPoints(experiment.loaded_task, experiment, None, 5)
     goals = draw_episodes(experiment.loaded_task, experiment.nominal_domain, 5, 0)["goal"]
-    assert np.array_equal([trial.draw(np.zeros(2))[0] for _ in range(5)], goals)
+    assert np.array_equal([trial.draw(np.zeros(2))["goal"][0] for _ in range(5)], goals)
 
 
 def test_deploy_refuses_goals_that_no_workspace_holds_before_it_moves(tmp_path, capsys):
