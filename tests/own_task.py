@@ -1,4 +1,4 @@
-"""The examples of docs/tasks.md as files, and a task with an object for what they leave out."""
+"""The examples of docs/tasks.md as files, and tasks for what they leave out."""
 
 import re
 import shlex
@@ -48,6 +48,22 @@ class Tow(sim2arm.Task):
     def assess(self, trace, scores):
         scores["lag"] = np.linalg.norm(trace.object - trace.tip, axis=-1)[-1]
         scores["success"] = True
+
+
+class Grab(sim2arm.Sequencer):
+    def start(self, topic, rows, point):
+        super().start(topic, rows, point)
+        if topic == "haul":
+            self.closed[rows] = True
+
+    def update(self):
+        return {} if self.closed[0] else super().update()  # so that `haul` never ends
+
+
+@sim2arm.register_task("haul")
+class Haul(sim2arm.Task):
+    requests = (sim2arm.Request("look", "seen"), sim2arm.Request("haul", "hauled"))
+    sequencer = Grab
 '''
 
 

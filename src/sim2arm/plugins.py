@@ -106,6 +106,7 @@ def import_source(path: Path, text: bytes) -> None:
 
 @cache
 def _import_file(path: Path) -> None:
+    sys.path.append(str(path.parent))  # for the modules beside it
     import_source(path, read_limited(path, "module", MAX_CODE_BYTES))
 
 
@@ -115,6 +116,7 @@ def _explained(load: Callable[[], Any], what: str) -> Any:
     except Exception as error:
         import traceback
 
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = "" if frame.filename == __file__ else f" ({frame.filename}, line {frame.lineno})"
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = next((each for each in frames if each.name == "<module>"), None)
+        where = f" ({frame.filename}, line {frame.lineno})" if frame else ""
         raise InputError(f"cannot import {what}: {error!r}{where}") from error

@@ -8,9 +8,8 @@ from drifting_arms import ADMITTED, Run, drive_case
 from simulated_arm import Bench
 
 from sim2arm import load_experiment
-from sim2arm.arm.dynamics import holding_torque, rigid_body
+from sim2arm.arm.dynamics import holding_torque, inertia_at, rigid_body
 from sim2arm.hardware.controller import Mode
-from sim2arm.hardware.safety.limits import inertia_at
 from sim2arm.hardware.state_filter import State
 
 

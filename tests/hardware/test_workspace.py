@@ -10,9 +10,9 @@ from simulated_arm import Bench
 from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.cli.main import main
 from sim2arm.control.policy_file import SHIPPED_POLICY
+from sim2arm.control.workspace import check_moves, goal_margin, outside
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.trial_points import TrialPoints
-from sim2arm.hardware.safety.workspace import check_moves, goal_margin, outside
 
 BOX = [[0.1, 1.1], [-0.35, 0.6], [0, 0]]
 EXPERIMENT = load_experiment(None, [f"hardware.workspace={BOX}"])

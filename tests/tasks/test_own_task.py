@@ -18,6 +18,7 @@ from sim2arm.control.policy_file import save_policy
 from sim2arm.evaluation.report.case_file import load_case, save_case
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import trace_episodes
+from sim2arm.evaluation.trial_points import TrialPoints
 from sim2arm.experiment import with_overrides
 from sim2arm.hardware.clearance.check import check_deployment, why_not_cleared
 from sim2arm.tasks.scoring import score
@@ -100,7 +101,10 @@ def test_a_task_with_nothing_but_requests_holds_each_point_in_turn():
         {"requests": (sim2arm.Request("stop", "done"),)},
         {"requests": (sim2arm.Request("a b", "done"),)},
         {"requests": (sim2arm.Request("poke", "refused"),)},
+        {"requests": (sim2arm.Request("goal_status", "done"),)},
+        {"requests": sim2arm.Request("poke", "poked")},
         {"draws": {"mass": ()}},
+        {"Options": dict},
         {"figures": (sim2arm.Figure("success", "Success"),)},
     ],
 )
@@ -108,6 +112,109 @@ def test_a_name_that_would_clash_is_refused(names):
     sim2arm.register_task("clash")(type("Clash", (sim2arm.Task,), names))
     with pytest.raises(InputError, match="the task 'clash'"):
         load_experiment(None, ["task.kind=clash"]).loaded_task.check()
+
+
+def task_with(sequencer=None, overrides=(), **names):
+    names = {"requests": (sim2arm.Request("poke", "poked"),), **names}
+    names["sequencer"] = type("Mine", (sim2arm.Sequencer,), sequencer or {})
+    sim2arm.register_task("mine")(type("Mine", (sim2arm.Task,), names))
+    return load_experiment(None, ["task.kind=mine", "task.steps=30", *overrides])
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ({"sequencer": {"update": lambda self: None}}, "must return a dict"),
+        ({"sequencer": {"update": lambda self: {"poked": self.busy}}}, r"among \['poke'\]"),
+        ({"draw_waypoint": lambda self, random, earlier: np.ones((8, 2))}, "must give xyz"),
+        ({"reference": lambda self, trace: np.ones(3)}, "reference must have the shape"),
+    ],
+)
+def test_a_mistake_that_only_the_policy_node_would_meet_is_named_in_simulation(names, cause):
+    with pytest.raises(InputError, match=cause):
+        run(task_with(**names))
+
+
+def test_a_task_cannot_change_what_the_gate_reads():
+    def assess(self, trace, scores):
+        scores["chatter"] = 0
+
+    _, scores = run(task_with(assess=assess, earlier_holds=lambda self, trace: [30]))
+    assert (scores["chatter"] > 0).all() and scores["unfinished"].all()
+
+
+def test_a_request_looks_the_same_from_the_node_and_begins_without_progress():
+    seen = []
+
+    def start(self, topic, rows, point):
+        seen.append((rows.shape, point.shape, self.progress[rows].tolist()))
+        self.progress[rows] = 1
+
+    sequencer = sim2arm.Sequencer(task_with({"start": start}).loaded_task, 4)
+    sequencer.request("poke", 0, np.ones(3))
+    sequencer.busy[:] = False
+    sequencer.give(np.arange(1), np.ones((1, 1, 3)))
+    assert seen == [((1,), (1, 3), [0])] * 2
+
+
+def test_each_way_to_a_goal_is_checked_though_the_goal_was_checked_before():
+    sequencer = sim2arm.Sequencer(task_with().loaded_task, 1)
+    asked = []
+    for _ in range(2):
+        sequencer.go(0, np.array([0.5, 0, 0]))
+        sequencer.request("poke", 0, np.array([0, 0.5, 0]))
+        for _ in range(3):
+            sequencer.cancel_refused(lambda rows, goals: asked.append(goals) or rows == 0)
+    assert len(asked) == 2
+
+
+def test_gymnasium_keeps_a_sequencers_goal_to_the_workspace(folder):
+    box = "hardware.workspace=[[0.45, 2], [-2, 2], [-1, 1]]"
+    experiment = load_experiment(folder / "insert.yaml", ["task.options.depth=0.3", box])
+    env = gymnasium.make("sim2arm:Task-v1", experiment=experiment, engine="batched").unwrapped
+    env.reset(seed=0, options={"goal": [0.7, 0, 0], "position": [-0.5, 1.0]})
+    env.step(np.zeros(2))
+    assert env.batch.loop.sequencer.waiting[0]
+
+
+def test_a_task_that_no_real_arm_can_score_is_refused_before_the_first_goal(folder):
+    experiment = load_experiment(None, ["task.kind=tow"])
+    with pytest.raises(InputError, match="cannot be scored on a real arm"):
+        TrialPoints(experiment.setup, experiment, None, 1)
+
+
+def test_a_reward_cannot_move_the_arm():
+    @sim2arm.register_reward("moving")
+    def moving(step):
+        step.position[:] -= 0.5
+
+    env = gymnasium.make_vec(
+        "sim2arm:Task-v1", 2, experiment=load_experiment(None, ["train.reward.terms.moving=1"])
+    )
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="read-only"):
+        env.step(np.zeros((2, 2)))
+
+
+def test_the_policy_node_sends_each_gripper_command_at_once_and_no_other(folder):
+    from ros_harness import Probe
+    from std_msgs.msg import Bool
+
+    variables = os.environ | {"SIM2ARM_IMPORT": str(folder / "tow.py")}
+    with Probe() as probe:
+        gripper = probe.collect(Bool, "gripper")
+        task = ["--set", "task.kind=haul", "--set", "task.gripper=true"]
+        where = ["--namespace", probe.namespace]
+        probe.spawn([sys.executable, "-m", "sim2arm", "up", "sim", *task, *where], env=variables)
+
+        def send(*words):
+            return sim2arm_in(folder, "send", "request", *words, *where)
+
+        probe.until(lambda: probe.node.count_publishers("goal_status"))
+        assert "seen" in send("look", "0.9", "0", "--wait").stdout
+        assert not probe.spin(0.2, lambda: gripper)
+        assert "accepted" in send("haul", "0.6", "0.3").stdout
+        assert probe.until(lambda: gripper)[0].data
 
 
 def test_a_case_keeps_the_tasks_own_draws(folder, tmp_path):
@@ -172,8 +279,10 @@ def test_a_report_clears_only_the_task_and_the_options_that_the_policy_was_train
     check_deployment(policy, trained, trained)
     with pytest.raises(InputError, match=r"task\.options"):
         check_deployment(policy, trained, faster)
-    with pytest.raises(InputError, match="for `insert` only"):
-        check_deployment(policy, trained, with_overrides(trained, ["task.kind=tow"]))
+    for kind in ("tow", "reach"):
+        other = with_overrides(trained, [f"task.kind={kind}", "task.options={}"])
+        with pytest.raises(InputError, match="for `insert` only"):
+            check_deployment(policy, trained, other)
 
 
 def test_an_installed_task_is_imported_only_when_it_is_run(folder, tmp_path, monkeypatch):
@@ -190,7 +299,8 @@ def test_an_installed_task_is_imported_only_when_it_is_run(folder, tmp_path, mon
 
 
 def test_a_file_that_cannot_be_imported_is_named_with_its_line(tmp_path):
-    (tmp_path / "broken.py").write_text("\n1 / 0\n")
+    (tmp_path / "broken.py").write_text("import beside\nbeside.fail()\n")
+    (tmp_path / "beside.py").write_text("def fail():\n\n    1 / 0\n")
     done = sim2arm_in(tmp_path, "train", "--import", "broken.py")
     assert done.returncode == 2 and "broken.py, line 2" in done.stderr
     assert not (tmp_path / "runs").exists()

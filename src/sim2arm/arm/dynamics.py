@@ -4,6 +4,7 @@ The functions are elementwise, so the same lines run on floats, on numpy arrays 
 Suffixes 1 and 2 are the joints. Angles enter as their sine and cosine, to be computed once.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,3 +155,9 @@ def least_inertia(body: RigidBody) -> Real:
     angles = np.linspace(-np.pi, np.pi, 37)[:, None]
     m11, m12, m22 = mass_matrix(body, np.sin(angles), np.cos(angles))
     return ((m11 + m22) / 2 - np.hypot((m11 - m22) / 2, m12)).min(axis=0)
+
+
+def inertia_at(body: RigidBody, position: np.ndarray) -> np.ndarray:
+    """The mass matrix (2, 2, ...) of one body or a batch at one pose (2,), in kg m^2."""
+    m11, m12, m22 = mass_matrix(body, math.sin(position[1]), math.cos(position[1]))
+    return np.array([[m11, m12], [m12, m22]])

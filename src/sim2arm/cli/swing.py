@@ -4,12 +4,12 @@ from itertools import product
 
 import numpy as np
 
+from sim2arm.control.workspace import outside
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.hardware.controller import ArmController, Mode
 from sim2arm.hardware.preflight.result import DELAY_TOLERANCE
 from sim2arm.hardware.safety.limits import Fault
-from sim2arm.hardware.safety.workspace import outside
 from sim2arm.hardware.session import Controller
 from sim2arm.hardware.state_filter import State
 from sim2arm.identification.excitation import Excitation, swept

@@ -17,7 +17,7 @@ from sim2arm.randomization.samplers import UniformSampler
 from sim2arm.sim.engines import Engine, make_simulator
 from sim2arm.sim.jit import as_records
 from sim2arm.tasks.episode import EpisodeLoop
-from sim2arm.tasks.reward import Reward, Step, shaping
+from sim2arm.tasks.reward import Reward, Step, read_only, shaping
 from sim2arm.tasks.roaming import roaming_starts
 
 __all__ = ["ArmBatch", "DomainName", "ExperimentSource"]
@@ -63,7 +63,8 @@ class ArmBatch:
         self.memory = np.zeros((count, observation.memory_size(self.task)))
         self._box = experiment.hardware.workspace if version else None
         self.loop = EpisodeLoop(self.task, self.simulator, plain_goals=self.roaming)
-        self.goals = BatchGoals(self.loop, self.memory, self.roaming, self._box)
+        deployed = experiment if version else None
+        self.goals = BatchGoals(self.loop, self.memory, self.roaming, deployed)
         self.goal_changed = self.goals.changed
         self.episode_steps = self.task.steps
         self._age = np.zeros(count, int)
@@ -144,16 +145,8 @@ class ArmBatch:
             self.distance,
             reward,
         )
-        reward = self._reward(
-            Step(
-                self.loop,
-                reward,
-                self._reward_span,
-                self.distance,
-                self.torque,
-                self._action_change,
-            )
-        )
+        arrays = map(read_only, (reward, self.distance, self.torque, self._action_change))
+        reward = self._reward(Step(self.loop, self._reward_span, *arrays))
         self._age += 1
         self._steps_on_goal += self.distance <= self.task.tolerance
         terminated = self.distance <= (settings.stop_distance or -1.0)

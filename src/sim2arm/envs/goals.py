@@ -3,8 +3,10 @@
 import numpy as np
 
 from sim2arm.control.observation import GOAL, TARGET
+from sim2arm.control.workspace import GoalCheck
+from sim2arm.experiment import Experiment
 from sim2arm.tasks.episode import EpisodeLoop
-from sim2arm.tasks.roaming import Box, roaming_goals
+from sim2arm.tasks.roaming import roaming_goals
 
 # With `roaming`: the chances in a move's time for a new goal, and between those for a new grip.
 _CHANCES = 8
@@ -15,18 +17,21 @@ _NOBODY = np.arange(0)
 class BatchGoals:
     """It aims the observers' `memory` (count, size), as a policy aims itself.
 
+    Goals keep to the workspace of `deployed`.
+
     planar: (count, 2), the true point that each arm should be at, in the arm's plane.
     changed: (count,), whether the last step changed the waypoint, or ran before its report.
     """
 
     def __init__(
-        self, loop: EpisodeLoop, memory: np.ndarray, roaming: bool, box: Box | None
+        self, loop: EpisodeLoop, memory: np.ndarray, roaming: bool, deployed: Experiment | None
     ) -> None:
         self._loop = loop
         self._task = loop.task
         self._memory = memory
         self._roaming = roaming
-        self._box = box
+        self._box = deployed.hardware.workspace if deployed else None
+        self._allows = GoalCheck(deployed)
         count = loop.simulator.count
         self.planar = np.zeros((count, 2))
         self.changed = np.zeros(count, bool)
@@ -47,7 +52,9 @@ class BatchGoals:
         points = np.empty((count, *self._loop.points.shape[1:]))
         for index, name in enumerate(task.waypoints[: points.shape[1]]):
             earlier = points[:, :index]
-            points[:, index] = fixed[name] if name in fixed else task.draw_waypoint(random, earlier)
+            points[:, index] = (
+                fixed[name] if name in fixed else task.next_waypoints(random, earlier)
+            )
         return points
 
     def begin(self, rows: np.ndarray, points: np.ndarray) -> None:
@@ -80,7 +87,7 @@ class BatchGoals:
         waypoint = sequencer.waypoint.copy()
         if regrips:
             sequencer.closed[:] = gripping ^ (random.random(count) < _PROBABILITY)
-        loop.command(loop.simulator.measured[:, :2])
+        loop.command(loop.simulator.measured[:, :2], self._allows)
         self.changed |= sequencer.waypoint != waypoint
         has_moved = (sequencer.goal != self._aimed_at).any(axis=1)
         self._aim(np.flatnonzero(has_moved & ~sequencer.waiting))

@@ -170,17 +170,23 @@ class EpisodeLoop(World):
             self.sequencer.go(rows, self.camera.seen[rows, 0])
         return rows
 
-    def command(self, position: np.ndarray, accepts: Accepts | None = None) -> None:
-        """Choose this period's goals from the measured `position` (count, 2), and grip."""
+    def command(
+        self, position: np.ndarray, allows: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> None:
+        """Choose this period's goals from the measured `position` (count, 2), and grip.
+
+        `allows(position, goals)` is the workspace's say on a goal that the sequencer chooses.
+        """
+
+        def accepts(rows: np.ndarray, goals: np.ndarray) -> np.ndarray:
+            is_in_reach = self._robot.ik.accepts(goals) & self.task.ik.accepts(goals)
+            return is_in_reach & allows(position[rows], goals)
+
         if self.is_sequenced:
-            sequence(self.sequencer, self._robot.tip(position), accepts or self.is_in_reach)
+            sequence(self.sequencer, self._robot.tip(position), accepts)
         if self.task.has_gripper:
             self.simulator.grip(self.sequencer.closed)
 
     def step(self, torque: np.ndarray) -> None:
         super().step(torque)
         self.tick += 1
-
-    def is_in_reach(self, _: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        """The least that any `Accepts` asks."""
-        return self._robot.ik.accepts(goals) & self.task.ik.accepts(goals)

@@ -108,11 +108,11 @@ def shaped_reward(
 
 @dataclass(frozen=True)
 class Step:
-    """One control period of a batch of arms, in SI units. The arrays are live: read them only."""
+    """One control period of a batch of arms, in SI units. Its arrays are read-only."""
 
     loop: EpisodeLoop
-    reward: np.ndarray  # (count,), sim2arm's own for reaching the goal
     reward_span: float  # the most by which one goal's shaped reward can exceed another's
+    reward: np.ndarray  # (count,), sim2arm's own for reaching the goal
     distance: np.ndarray  # (count,), from the true tip to the true goal
     torque: np.ndarray  # (count, 2), as commanded
     action_change: np.ndarray  # (count,), the length of the action's change in this period
@@ -120,27 +120,27 @@ class Step:
     @property
     def position(self) -> np.ndarray:
         """The true joint angles (count, 2) after the period."""
-        return self.loop.simulator.state[:, :2]
+        return read_only(self.loop.simulator.state[:, :2])
 
     @property
     def velocity(self) -> np.ndarray:
         """The true joint velocities (count, 2)."""
-        return self.loop.simulator.state[:, 2:]
+        return read_only(self.loop.simulator.state[:, 2:])
 
     @property
     def tip(self) -> np.ndarray:
         """The true tip (count, 3), in the root frame."""
-        return self.loop.simulator.tip()
+        return read_only(self.loop.simulator.tip())
 
     @property
     def goal(self) -> np.ndarray:
         """The true goal (count, 3), in the root frame."""
-        return self.loop.true_goal
+        return read_only(self.loop.true_goal)
 
     @property
     def parameters(self) -> np.ndarray:
         """Each arm's true parameters (count,), as records."""
-        return self.loop.simulator.parameters
+        return read_only(self.loop.simulator.parameters)
 
     @property
     def sequencer(self) -> Sequencer:
@@ -150,7 +150,14 @@ class Step:
     @property
     def object(self) -> np.ndarray | None:
         """The state (count, n) of the task's object."""
-        return self.loop.object.state if self.loop.object else None
+        return read_only(self.loop.object.state) if self.loop.object else None
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """A view, through which a reward cannot change the simulation."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 class Reward:
@@ -171,7 +178,7 @@ class Reward:
             reward = _checked(reward, step, f"the reward of the task {task.settings.kind!r}")
         for name, (weight, term) in self._terms.items():
             reward = reward + weight * _checked(term(step), step, f"the reward term {name!r}")
-        return reward
+        return np.array(reward)
 
 
 def _checked(values: np.ndarray, step: Step, what: str) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sim2arm.arm.dynamics import Real
+from sim2arm.errors import InputError
 
 if TYPE_CHECKING:
     from sim2arm.tasks.task import Task
@@ -64,7 +65,13 @@ def measure(
     """The trace of true tips (steps, count, 3) in these episodes."""
     gripping = gripping if task.has_gripper else None
     trace = Trace(_nothing(), torque, limit_reached, gripping, tip, motion, object_state, episodes)
-    offset = tip - task.reference(trace)
+    reference = task.reference(trace)
+    if np.shape(reference) not in (tip.shape, tip.shape[1:]):
+        raise InputError(
+            f"the task's reference must have the shape (count, 3) or (steps, count, 3), here "
+            f"{tip.shape}, and has {np.shape(reference)}"
+        )
+    offset = tip - reference
     return replace(trace, distance=np.sqrt(np.einsum("kij,kij->ki", offset, offset)))
 
 
@@ -94,7 +101,8 @@ def score(task: Task, trace: Trace) -> np.ndarray:
     step = np.arange(steps)[:, None]
     episode = np.arange(count)
     counted = step <= last
-    earlier = task.earlier_holds(trace)
+    ends = task.earlier_holds(trace)
+    earlier = [np.broadcast_to(end, count).astype(int).clip(max=steps - 1) for end in ends]
     under_way_until = np.max([np.full(count, -1), *earlier], axis=0)
     last_outside = np.where(counted & (distance > tolerance), step, -1).max(axis=0)
     last_outside = np.maximum(last_outside, under_way_until)
@@ -116,10 +124,12 @@ def score(task: Task, trace: Trace) -> np.ndarray:
     scores["settling_time"] = np.where(held, (last_outside + 2) * task.period, np.inf)
     scores["chatter"] = np.sqrt((change**2).mean(axis=0))
     scores["effort"] = np.sqrt(((first**2 + second**2) * counted).sum(axis=0) / (2 * (last + 1)))
-    is_success = held & ~scores["limit_reached"] & ~scores["diverged"]
-    scores["success"] = is_success
-    task.assess(trace, scores)
-    scores["success"] &= is_success  # a task can only ask for more
+    scores["success"] = held & ~scores["limit_reached"] & ~scores["diverged"]
+    assessed = scores.copy()  # a task can only ask for more
+    task.assess(trace, assessed)
+    scores["success"] &= assessed["success"]
+    for figure in task.figures:
+        scores[figure.name] = assessed[figure.name]
     return scores
 
 

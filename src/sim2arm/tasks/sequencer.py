@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sim2arm.errors import InputError
 from sim2arm.tasks.request import GOAL
 
 if TYPE_CHECKING:
@@ -25,16 +26,16 @@ class Sequencer:
     """`Sequencer(task, count)` gives the task's own kind. Call `advance` before each policy call.
 
     goal: (count, 3), for the policy; it means nothing where `waiting` (count,) is set.
-    closed: (count,), the gripper's command.
+    closed: (count,), the gripper's command. `gripped_anew` (count,) is set by each `grip`.
     busy: (count,), whether one of the task's own requests is under way.
     points: (count, n, 3), the latest point of each of the task's requests.
     waypoint: (count,), the index of the one that the goal belongs to.
-    progress: (count,), how many stages of the episode are done.
+    progress: (count,), how many stages are done since the arm became busy.
     steps_on_goal: (count,), for how long the tip has stayed within the tolerance of the goal.
     """
 
     has_own_goals = True
-    """Whether a goal may be other than the requests' points, and so has to be checked."""
+    """Whether goals have to be checked: unless they are the requests' points, in turn."""
 
     def __new__(cls, task: Task, count: int) -> Any:
         return super().__new__(task.sequencer if cls is Sequencer else cls)
@@ -44,6 +45,7 @@ class Sequencer:
         self.goal = np.zeros((count, 3))
         self.waiting = np.ones(count, bool)
         self.closed = np.zeros(count, bool)
+        self.gripped_anew = np.zeros(count, bool)
         self.busy = np.zeros(count, bool)
         self.points = np.full((count, len(task.requests), 3), np.nan)
         self.waypoint = np.zeros(count, int)
@@ -54,14 +56,14 @@ class Sequencer:
         self._checked = np.full((count, 3), np.nan)
         self._indices = {request.topic: index for index, request in enumerate(task.requests)}
 
-    def start(self, topic: str, rows: Rows, point: np.ndarray) -> None:
-        """Take one of the task's own requests.
+    def start(self, topic: str, rows: np.ndarray, point: np.ndarray) -> None:
+        """Take one of the task's own requests, for the arms `rows` (n,).
 
-        As it stands, go to `point` (..., 3), after the points of the requests that precede it.
+        As it stands, go to `point` (n, 3), after the points of the requests that precede it.
         """
         self._queued[rows, self._indices[topic]] = True
         self._queued_goals[rows, self._indices[topic]] = point
-        self._head_for_next(np.arange(len(self.goal))[rows])
+        self._head_for_next(rows)
 
     def update(self) -> Finished:
         """Move the `busy` arms on by a period. As it stands, a hold ends a request."""
@@ -86,11 +88,15 @@ class Sequencer:
         if topic == GOAL.topic:
             self.go(rows, point)
             return
+        rows = np.atleast_1d(np.arange(len(self.goal))[rows])
+        idle = rows[~self.busy[rows]]
+        self._queued[idle] = False
+        self.progress[idle] = 0
         self.points[rows, self._indices[topic]] = point
-        self._queued[rows] &= self.busy[rows, None]
+        self._checked[rows] = np.nan
         self.waiting[rows] = False
         self.busy[rows] = True
-        self.start(topic, rows, point)
+        self.start(topic, rows, self.points[rows, self._indices[topic]])
 
     def give(self, rows: Rows, points: np.ndarray) -> None:
         """Take each of the task's requests in turn, with an episode's waypoints (..., n, 3)."""
@@ -100,7 +106,7 @@ class Sequencer:
     def go(self, rows: Rows, point: np.ndarray) -> None:
         """Hold a plain goal, in place of any request. The gripper stays as it is."""
         self.end(rows)
-        self.goal[rows] = self.points[rows, 0] = point
+        self.goal[rows] = self.points[rows, 0] = self._checked[rows] = point
         self.waypoint[rows] = 0
         self.waiting[rows] = False
 
@@ -108,6 +114,12 @@ class Sequencer:
         """Forget the goal, and any request. The gripper stays as it is."""
         self.end(rows)
         self.waiting[rows] = True
+        self._checked[rows] = np.nan
+
+    def grip(self, rows: Rows, closed: bool) -> None:
+        """Command the gripper, even to what `closed` says already: others may have moved it."""
+        self.closed[rows] = closed
+        self.gripped_anew[rows] = True
 
     def set_gripper(self, closed: bool, rows: Rows = slice(None)) -> None:
         """Close or open the gripper now, and end any request. The present goal stays."""
@@ -117,25 +129,32 @@ class Sequencer:
     def end(self, rows: Rows) -> None:
         """Give up the requests that are under way."""
         self.busy[rows] = False
+        self.gripped_anew[rows] = False
 
     def advance(self, tip: np.ndarray) -> Finished:
         """Take in the tips (count, 3) by the encoders, and move on by a period."""
         offset = tip - self.goal
         inside = np.einsum("ij,ij->i", offset, offset) <= self.task.tolerance**2
         self.steps_on_goal[:] = (self.steps_on_goal + 1) * inside
-        return self.update()
+        finished = self.update()
+        if not isinstance(finished, dict) or not all(
+            topic in self._indices and np.shape(arms) == self.busy.shape
+            for topic, arms in finished.items()
+        ):
+            raise InputError(
+                f"{type(self).__name__}.update must return a dict from topics among "
+                f"{list(self._indices)} to masks of all the arms, not {finished!r:.80}"
+            )
+        return finished
 
     def cancel_refused(self, accepts: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
         """Cancel wherever `accepts(rows, goals)` refuses a goal that this has chosen itself."""
         if not self.has_own_goals:
             return
-        is_own = (self.goal[:, None] != self.points).any(axis=2).all(axis=1)
-        rows = np.flatnonzero(is_own & ~self.waiting & (self.goal != self._checked).any(axis=1))
+        rows = np.flatnonzero(~self.waiting & (self.goal != self._checked).any(axis=1))
         if len(rows):
-            refused = rows[~accepts(rows, self.goal[rows])]
             self._checked[rows] = self.goal[rows]
-            self._checked[refused] = np.nan
-            self.cancel(refused)
+            self.cancel(rows[~accepts(rows, self.goal[rows])])
 
     def _head_for_next(self, rows: np.ndarray) -> None:
         self.waypoint[rows] = self._queued[rows].argmax(axis=-1)

@@ -34,6 +34,7 @@ _TAKEN = (
     *("position", "trace", "outcome", "ranges", "success", "arms", "steps", "pause"),
     *("distribution", "lockstep", "paced", "fingerprint", "policy", "overrides"),
     *("stop", "gripper", "joint_states", "torque_command", "estimate", "markers"),
+    *("goal_status", "arm_status", "gripper_request", "robot_description", "clicked_point"),
 )
 
 
@@ -165,11 +166,21 @@ class Task(Setup):
         """The true waypoints (..., n, 3) of episode records."""
         return np.stack([episodes[name] for name in self.waypoints], axis=-2)
 
+    def next_waypoints(self, random: np.random.Generator, earlier: np.ndarray) -> np.ndarray:
+        """`draw_waypoint`, checked."""
+        points = self.draw_waypoint(random, earlier)
+        if np.shape(points) != (len(earlier), 3):
+            raise InputError(
+                f"draw_waypoint of the task {self.settings.kind!r} must give xyz for each episode, "
+                f"shape {(len(earlier), 3)}, and gave {np.shape(points)}"
+            )
+        return points
+
     def draw_points(self, random: np.random.Generator, count: int) -> np.ndarray:
         """The waypoints (count, n, 3) of new episodes."""
         points = np.empty((count, len(self.waypoints), 3))
         for index in range(len(self.waypoints)):
-            points[:, index] = self.draw_waypoint(random, points[:, :index])
+            points[:, index] = self.next_waypoints(random, points[:, :index])
         return points
 
 
@@ -178,8 +189,25 @@ def make_task(arm: Arm, settings: SetupSettings) -> Task:
     kind = TASKS.load(settings.kind, "task.kind")
     if not (isinstance(kind, type) and issubclass(kind, Task)):
         raise InputError(f"the task {settings.kind!r} is {kind!r:.80}, and no sim2arm.Task")
+    _check_types(kind, settings.kind)
     _check_names(kind, settings.kind)
     return kind(arm, settings)
+
+
+def _check_types(kind: type[Task], name: str) -> None:
+    for key, item in (("requests", Request), ("figures", Figure)):
+        items = getattr(kind, key)
+        if not (isinstance(items, tuple | list) and all(isinstance(one, item) for one in items)):
+            raise InputError(
+                f"the {key} of the task {name!r} must be a tuple of sim2arm.{item.__name__}, with "
+                f"a comma after a single one"
+            )
+    for key, base in (("Options", Settings), ("sequencer", Sequencer)):
+        value = getattr(kind, key)
+        if not (isinstance(value, type) and issubclass(value, base)):
+            raise InputError(
+                f"the {key} of the task {name!r} must be a subclass of sim2arm.{base.__name__}"
+            )
 
 
 def _check_names(kind: type[Task], name: str) -> None:

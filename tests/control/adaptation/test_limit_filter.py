@@ -13,9 +13,9 @@ from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.baselines import AdaptiveComputedTorque
 from sim2arm.control.policy import Policy
 from sim2arm.control.policy_file import experiment_for
+from sim2arm.control.workspace import outside
 from sim2arm.evaluation.rollouts.confinement import resting_poses
 from sim2arm.evaluation.verdict.any_goal import run_any_goal
-from sim2arm.hardware.safety.workspace import outside
 from sim2arm.sim.engines import make_simulator
 
 BOX = "hardware.workspace=[[-0.5, 0.9], [-0.4, 1.2], [0, 0]]"

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from simulated_arm import Bench
 
-from sim2arm.arm.dynamics import rigid_body
+from sim2arm.arm.dynamics import inertia_at, rigid_body
 from sim2arm.control.baselines import ComputedTorque, Gains
+from sim2arm.control.workspace import check_moves, goal_margin, outside
 from sim2arm.errors import InputError
 from sim2arm.evaluation.analyses.sweeps import sweep_parameters
 from sim2arm.evaluation.gain_search import tune_baseline
@@ -21,8 +22,7 @@ from sim2arm.evaluation.verdict.swept import area, outline
 from sim2arm.evaluation.verdict.worst_arm import episodes_on
 from sim2arm.experiment import load_experiment
 from sim2arm.hardware.clearance.admission import AdmittedArms
-from sim2arm.hardware.safety.limits import SafetyLimits, inertia_at
-from sim2arm.hardware.safety.workspace import check_moves, goal_margin, outside
+from sim2arm.hardware.safety.limits import SafetyLimits
 
 BOX = "hardware.workspace=[[0.1, 1.1], [-0.6, 0.8], [0, 0]]"
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim2arm.arm.model import Arm
+from sim2arm.control.workspace import walls_of
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.workspace import walls_of
 from sim2arm.reporting.charts import Chart
 
 _SIDE = 400  # px, of the square plotting area

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from sim2arm.arm.dynamics import holding_torque
+from sim2arm.control.workspace import accepts_moves, goal_margin, outside
 from sim2arm.errors import InputError
 from sim2arm.evaluation.rollouts.episodes import EVALUATION, draw_episodes
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.workspace import accepts_moves, goal_margin, outside
 from sim2arm.randomization.domain import Domain
 
 _DRAWS = 2048  # at a time

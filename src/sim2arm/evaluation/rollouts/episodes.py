@@ -41,6 +41,6 @@ def draw_episodes(
     episodes["seed"] = noise.integers(2**31, size=count)
     for index, random in enumerate([goals, *later_waypoints]):
         earlier = task.points_of(episodes)[:, :index]
-        episodes[task.waypoints[index]] = task.draw_waypoint(random, earlier)
+        episodes[task.waypoints[index]] = task.next_waypoints(random, earlier)
     task.draw(others, episodes)
     return episodes

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.workspace import accepts_moves, goal_margin
+from sim2arm.control.workspace import GoalCheck
 from sim2arm.tasks.scoring import Trace
 from sim2arm.tasks.sequencer import Sequencer
 
@@ -13,33 +12,24 @@ from sim2arm.tasks.sequencer import Sequencer
 class GoalChanges:
     """Sends CHANGE_DTYPE records (count, MAX_CHANGES) when they are due.
 
-    Whether the workspace of `deployed` allows a goal depends on where the arm is by then. A change
+    Whether the workspace `allows` a goal depends on where the arm is by then. A change
     that it refuses gets the step 0.
     """
 
-    def __init__(self, changes: np.ndarray, deployed: Experiment | None) -> None:
+    def __init__(self, changes: np.ndarray, allows: GoalCheck) -> None:
         self._changes = changes
         self._due = set(np.unique(changes["step"]).tolist()) - {0}
-        self._deployed = deployed if deployed and deployed.hardware.workspace else None
-        self._margin = goal_margin(self._deployed) if self._deployed else 0.0
-
-    def allows(self, position: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        """Whether the workspace lets arms at `position` (n, 2) go to `goals` (n, 3)."""
-        if not self._deployed:
-            return np.ones(len(goals), bool)
-        box = self._deployed.hardware.workspace
-        return accepts_moves(self._deployed.setup, box, self._margin, position, goals[:, None])
+        self._allows = allows
 
     def send(self, step: int, position: np.ndarray, sequencer: Sequencer) -> None:
         """Give the sequencer this step's goals, for arms at the measured `position` (count, 2)."""
         if step not in self._due:
             return
         rows, slots = np.nonzero(self._changes["step"] == step)
-        if self._deployed:
-            accepted = self.allows(position[rows], self._changes["goal"][rows, slots])
-            self._changes["step"][rows[~accepted], slots[~accepted]] = 0
-            rows = rows[accepted]
-            slots = slots[accepted]
+        accepted = self._allows(position[rows], self._changes["goal"][rows, slots])
+        self._changes["step"][rows[~accepted], slots[~accepted]] = 0
+        rows = rows[accepted]
+        slots = slots[accepted]
         sequencer.go(rows, self._changes["goal"][rows, slots])
         sequencer.closed[rows] = self._changes["closed"][rows, slots]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from sim2arm.arm.parameters import longest_delay
 from sim2arm.control.policy import Policy
+from sim2arm.control.workspace import GoalCheck
 from sim2arm.evaluation.rollouts.goal_changes import GoalChanges, redirected
 from sim2arm.experiment import Experiment
 from sim2arm.sim.engines import Engine, make_simulator
@@ -69,15 +70,12 @@ def _follow(
     sequencer = loop.sequencer
     points = task.points_of(episodes)
     policy.setup.ik.check_goal(points)
-    changes = GoalChanges(episodes["changes"], deployed)
+    allows = GoalCheck(deployed)
+    changes = GoalChanges(episodes["changes"], allows)
     limit = task.arm.torque_limit * (deployed.hardware.torque_fraction if deployed else 1.0)
     is_derated = (limit < task.arm.torque_limit).any()
     recording = Recording(loop, task.steps)
     loop.begin(np.arange(len(points)), points)
-
-    def accepts(rows: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        return loop.is_in_reach(rows, goals) & changes.allows(position[rows], goals)
-
     with np.errstate(all="ignore"):
         for step in range(task.steps):
             # An arm that diverges is scored as a failure, and must not stop the others.
@@ -85,7 +83,7 @@ def _follow(
             position = measured[:, :2]
             loop.deliver()
             changes.send(step, position, sequencer)
-            loop.command(position, accepts)
+            loop.command(position, allows)
             torque = policy(position, measured[:, 2:], sequencer.goal, sequencer.waiting)
             if is_derated:
                 torque = torque.clip(-limit, limit)

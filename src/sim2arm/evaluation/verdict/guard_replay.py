@@ -11,6 +11,7 @@ import numpy as np
 from sim2arm.arm.dynamics import RigidBody, mass_matrix, rigid_body
 from sim2arm.arm.parameters import PARAMETER_DTYPE
 from sim2arm.control.ringing import Reversals
+from sim2arm.control.workspace import Walls, walls_of
 from sim2arm.hardware.safety.brake import saturate_brake_torque
 from sim2arm.hardware.safety.forecast import (
     MAX_POSES,
@@ -24,7 +25,6 @@ from sim2arm.hardware.safety.forecast import (
 from sim2arm.hardware.safety.guard import SHAKING, heat_after_stop, shaking_amplitude
 from sim2arm.hardware.safety.heat import Heat
 from sim2arm.hardware.safety.limits import Response, SafetyLimits
-from sim2arm.hardware.safety.workspace import Walls, walls_of
 from sim2arm.hardware.state_filter import LOAD_TIME
 from sim2arm.sim.jit import kernel, share
 

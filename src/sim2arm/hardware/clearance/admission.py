@@ -4,10 +4,9 @@ from itertools import product
 
 import numpy as np
 
-from sim2arm.arm.dynamics import rigid_body
+from sim2arm.arm.dynamics import inertia_at, rigid_body
 from sim2arm.arm.parameters import MAX_DELAY, flatten, loop_delay, unflatten
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.limits import inertia_at
 
 # Room for preflight's error, so that it does not refuse an arm at the end of a range.
 _INERTIA_TOLERANCE = 1.1  # times, either way

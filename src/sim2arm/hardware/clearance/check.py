@@ -20,7 +20,7 @@ from sim2arm.hardware.clearance.easing import (
 )
 from sim2arm.hardware.preflight.result import ZERO_TOLERANCE, PreflightResult
 from sim2arm.settings import validate
-from sim2arm.tasks.registry import DEFAULT_TASK
+from sim2arm.tasks.registry import DEFAULT_TASK, SHIPPED
 
 MAX_REPORT_BYTES = 16_000_000  # twice a report of the most episodes that `evaluate` runs
 REPORT_VERSION = 2  # an older report has not looked for the worst arm or for the limits
@@ -121,9 +121,9 @@ def check_fit(policy: Policy, experiment: Experiment) -> None:
 
 
 def check_task(cleared: Experiment, experiment: Experiment) -> None:
-    """Refuse a task that the report has not seen. Every report has seen plain goals."""
+    """Refuse a task that the report has not seen. That of a shipped task has seen plain goals."""
     kind = experiment.task.kind
-    if kind not in (cleared.task.kind, DEFAULT_TASK):
+    if kind != cleared.task.kind and not (kind == DEFAULT_TASK and cleared.task.kind in SHIPPED):
         raise InputError(
             f"the report passed the policy for `{cleared.task.kind}` only: evaluate it with "
             f"--set task.kind={kind}"

@@ -13,6 +13,7 @@ from itertools import product
 import numpy as np
 
 from sim2arm.control.ringing import LAGS
+from sim2arm.control.workspace import outside
 from sim2arm.hardware.preflight.contact import (
     MAX_BACKLASH,
     has_landed,
@@ -45,7 +46,6 @@ from sim2arm.hardware.preflight.rigid_fit import RigidFit
 from sim2arm.hardware.preflight.runaway import Runaway
 from sim2arm.hardware.preflight.wiring_faults import Miswired
 from sim2arm.hardware.safety.limits import Fault, Response
-from sim2arm.hardware.safety.workspace import outside
 from sim2arm.hardware.state_filter import StateFilter
 
 _LISTEN_TIME = 0.5  # s with no torque at the start, in which the sensors' noise is measured

@@ -10,9 +10,9 @@ import numpy as np
 
 from sim2arm.arm.dynamics import RigidBody, coriolis_torque, gravity_torque, mass_matrix
 from sim2arm.arm.kinematics import planar_tip
+from sim2arm.control.workspace import Walls
 from sim2arm.hardware.safety.brake import saturate_brake_torque
 from sim2arm.hardware.safety.limits import Response, SafetyLimits
-from sim2arm.hardware.safety.workspace import Walls
 
 _MAX_STEPS = 100  # of the integration, which bounds the time that a forecast takes
 MAX_POSES = _MAX_STEPS + 2  # the start, a pose a step, and the rest pose

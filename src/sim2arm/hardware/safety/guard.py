@@ -10,6 +10,7 @@ import numpy as np
 
 from sim2arm.arm.kinematics import tip_position
 from sim2arm.control.ringing import Reversals
+from sim2arm.control.workspace import walls_of
 from sim2arm.hardware.preflight.result import PreflightResult
 from sim2arm.hardware.preflight.wiring_faults import LIMIT_TOLERANCE, outside_limits
 from sim2arm.hardware.safety.forecast import (
@@ -22,7 +23,6 @@ from sim2arm.hardware.safety.forecast import (
 )
 from sim2arm.hardware.safety.heat import Heat
 from sim2arm.hardware.safety.limits import Fault, Response, SafetyLimits
-from sim2arm.hardware.safety.workspace import walls_of
 from sim2arm.hardware.state_filter import State, StateFilter
 
 _LARGE_TORQUE = 0.25  # of the usual torque: more than this, beyond friction, must move a joint

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2arm.arm.dynamics import (
-    RigidBody,
     coriolis_torque,
     hanging_pose,
     holding_torque,
+    inertia_at,
     least_inertia,
-    mass_matrix,
     potential_energy,
     rigid_body,
 )
@@ -180,12 +179,6 @@ def _continuous_torque(experiment: Experiment) -> np.ndarray:
         ratings = [rated_torque(name) for name in settings.cubemars.motor]
         return np.divide(ratings, settings.torque_scale)
     return _UNRATED_SHARE * experiment.nominal_arm.torque_limit
-
-
-def inertia_at(body: RigidBody, position: np.ndarray) -> np.ndarray:
-    """The mass matrix (2, 2, ...) of one body or a batch at one pose (2,), in kg m^2."""
-    m11, m12, m22 = mass_matrix(body, math.sin(position[1]), math.cos(position[1]))
-    return np.array([[m11, m12], [m12, m22]])
 
 
 def saturate(values: np.ndarray, limit: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from sim2arm.control.workspace import Box
 from sim2arm.hardware.controller import Mode
-from sim2arm.hardware.safety.workspace import Box
 from sim2arm.ros.interface.messages import Taken, key_values
 from sim2arm.ros.runtime.node import ERROR, OK, BaseNode
 

@@ -4,7 +4,7 @@ import numpy as np
 from rclpy.duration import Duration
 from std_msgs.msg import Bool
 
-from sim2arm.errors import RunError
+from sim2arm.errors import InputError, RunError
 from sim2arm.ros.clients.arm_requests import ask_arm, granted
 from sim2arm.ros.clients.client_node import ClientNode
 from sim2arm.ros.clients.goal_client import GoalClient
@@ -14,6 +14,8 @@ from sim2arm.ros.interface.messages import EVENTS
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.safety.stop_input import STOP
 from sim2arm.tasks.registry import SHIPPED_REQUESTS
+
+_DISCOVERY = 5.0  # s for the rest of a node's topics, once one of them is known
 
 
 class SendNode(ClientNode):
@@ -57,9 +59,10 @@ class SendNode(ClientNode):
 
     def _send_point(self, topic: str) -> str:
         goals = self._policy_node(topic)
+        if not self.spin_unless_stopped(lambda: self.count_subscribers(topic), _DISCOVERY):
+            raise InputError(f"the task that the policy node runs has no request {topic!r}")
         if self._camera:
             self.wait_for("the simulator's camera", lambda: self.count_subscribers(SCENE + topic))
-        self.wait_for(f"a policy node that takes `{topic}`", lambda: self.count_subscribers(topic))
         goals.send(np.array([self._point]))
         if not self._wait:
             return "accepted"

@@ -12,9 +12,9 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import SetBool
 
 from sim2arm.control.policy import Policy
+from sim2arm.control.workspace import Box, check_moves, goal_margin
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.workspace import Box, check_moves, goal_margin
 from sim2arm.ros.interface.arm_status import HARDWARE, LOCKSTEP, ArmStatus, ArmWatch
 from sim2arm.ros.interface.goal_topics import listen_for_points, point_requests
 from sim2arm.ros.interface.gripper import GRIP, GripperRequests
@@ -77,7 +77,6 @@ class Goals:
         for topic in self._kinds:
             listen_for_points(node, topic, partial(self._take, topic))
         if task.has_gripper:
-            # Nothing is sent until it is asked for: a node that restarts must not drop an object.
             self._gripper = GripperRequests(node, self._arm)
             node.create_service(SetBool, GRIP, self._on_grip)
 
@@ -153,13 +152,10 @@ class Goals:
         tips = self._tips
         tips[: len(position)] = self._policy.setup.tip(position)
         tips[len(position) :] = np.nan
-        before = sequencer.closed[0], sequencer.progress[0]
+        was_closed = sequencer.closed[0]
         finished = sequence(sequencer, tips, self._accepts_own_goals)
-        done = [topic for topic, arms in finished.items() if arms[0]]
-        has_moved_on = done or before != (sequencer.closed[0], sequencer.progress[0])
-        if has_moved_on and self._task.has_gripper:
-            self._signal()
-        for topic in done:
+        self._pass_gripper(was_closed)
+        for topic in (topic for topic, arms in finished.items() if arms[0]):
             if request := self._requests.get(0, {}).get(topic):
                 self._finish(request, tips[0])
 
@@ -243,9 +239,10 @@ class Goals:
         if topic == GOAL or not self._sequencer.busy[arm]:
             self._requests[arm] = {}
         self._requests.setdefault(arm, {})[topic] = request
+        was_closed = self.closed[0]
         self._sequencer.request(topic, arm, np.array(request.point))
-        if self._kinds[topic].needs_open_gripper:
-            self._signal()
+        self._sequencer.gripped_anew[arm] |= self._kinds[topic].needs_open_gripper
+        self._pass_gripper(was_closed)
 
     def _on_grip(self, request: Any, response: Any) -> Any:
         status = self._arm.status
@@ -260,9 +257,14 @@ class Goals:
             response.message = "closed" if request.data else "opened"
         return response
 
-    def _signal(self) -> None:
-        if self._signalled != self.closed[0]:
-            self._request_gripper(bool(self.closed[0]))
+    def _pass_gripper(self, was_closed: bool) -> None:
+        """Send what the sequencer has commanded, and again while its request lasts if nobody could
+        take it. Nothing else is sent: a node that restarts must not drop an object."""
+        sequencer = self._sequencer
+        closed = bool(self.closed[0])
+        if self._task.has_gripper and (sequencer.gripped_anew[0] or closed != was_closed):
+            is_sent = self._signalled == closed or self._request_gripper(closed)
+            sequencer.gripped_anew[0] = not is_sent and sequencer.busy[0]
 
     def _request_gripper(self, closed: bool) -> bool:
         is_sent = self._gripper.send(closed, time.monotonic() - self._state_at < _FRESH)

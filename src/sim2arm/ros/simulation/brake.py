@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sim2arm.arm.dynamics import holding_torque, rigid_body
+from sim2arm.arm.dynamics import holding_torque, inertia_at, rigid_body
 from sim2arm.arm.parameters import loop_delay
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.hardware import HardwareSettings
 from sim2arm.hardware.driver import Driver, Pair, Reading
 from sim2arm.hardware.safety.brake import Brake
-from sim2arm.hardware.safety.limits import Response, SafetyLimits, inertia_at
+from sim2arm.hardware.safety.limits import Response, SafetyLimits
 from sim2arm.hardware.state_filter import Noise, StateFilter
 from sim2arm.sim.simulator import Simulator
 

@@ -42,7 +42,7 @@ class PickAndPlaceSequencer(Sequencer):
         """After any pick, go to `point` and open the gripper there. A repeat corrects the point."""
         self.request(PLACE.topic, rows, point)
 
-    def start(self, topic: str, rows: Rows, point: np.ndarray) -> None:
+    def start(self, topic: str, rows: np.ndarray, point: np.ndarray) -> None:
         given = np.zeros(len(self.phase), bool)
         given[rows] = True
         if topic == PICK.topic:
@@ -76,8 +76,8 @@ class PickAndPlaceSequencer(Sequencer):
         self._enter(leaves, Phase.CARRY)
         self._enter(releases, Phase.RELEASE)
         self._enter(done, Phase.FREE)
-        self.closed[grips] = True
-        self.closed[releases] = False
+        self.grip(grips, True)
+        self.grip(releases, False)
         self.progress += grips | releases
         self._head_for_place(leaves)
         self._has_place[releases] = False

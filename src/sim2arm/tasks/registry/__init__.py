@@ -19,7 +19,7 @@ class Shipped(NamedTuple):
 
 
 DEFAULT_TASK = "reach"
-"""It has plain goals alone, which every evaluation covers."""
+"""It has plain goals alone, which every shipped task's evaluation covers."""
 SHIPPED = {
     DEFAULT_TASK: Shipped("sim2arm.tasks.reach.task:Reach", "Reach"),
     "pick_and_place": Shipped(

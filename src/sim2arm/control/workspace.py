@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim2arm.arm.dynamics import inertia_at
 from sim2arm.arm.model import Arm
 from sim2arm.arm.parameters import loop_delay
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
-from sim2arm.hardware.safety.limits import inertia_at
 from sim2arm.tasks.roaming import Box
 from sim2arm.tasks.setup import Setup
 
@@ -125,6 +125,21 @@ def accepts_moves(
         accepted[rows] &= ~_walls_near_path(task, box, margin, start, target).any(axis=-1)
         start = target
     return accepted
+
+
+class GoalCheck:
+    """`accepts_moves` for one goal at a time, in the workspace of `experiment`, if there is one."""
+
+    def __init__(self, experiment: Experiment | None) -> None:
+        self._experiment = experiment if experiment and experiment.hardware.workspace else None
+        self._margin = goal_margin(self._experiment) if self._experiment else 0.0
+
+    def __call__(self, position: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        """Whether arms at `position` (n, 2) may go to `goals` (n, 3)."""
+        if not self._experiment:
+            return np.ones(len(goals), bool)
+        box = self._experiment.hardware.workspace
+        return accepts_moves(self._experiment.setup, box, self._margin, position, goals[:, None])
 
 
 def _check_path(
