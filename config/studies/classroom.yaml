@@ -13,4 +13,4 @@ evaluate:
   grid: [mass, damping]
 
 methods: [none, udr, bdr]
-seeds: 3
+seeds: 5

@@ -64,8 +64,8 @@ def run(arguments: Namespace) -> int:
     check_tasks(study)
     if rows := unrandomized_rows(study):
         print(
-            f"sim2arm: `randomization` varies nothing, so {', '.join(rows)} will train on the "
-            f"nominal arm alone",
+            f"sim2arm: `randomization` varies nothing, so {', '.join(rows)} will train on one "
+            f"arm alone",
             file=sys.stderr,
         )
     out = study_folder(study, arguments.out, arguments.overwrite)
