@@ -13,7 +13,7 @@ from measuring import print_table, run_process
 from torch import nn
 
 from sim2arm import load_experiment
-from sim2arm.learning import agent, networks, optimizer
+from sim2arm.learning.agents import agent, networks, optimizer
 from sim2arm.learning.arm_problem import ArmProblem
 from sim2arm.learning.trainer import Trainer
 

@@ -12,7 +12,7 @@ from sim2arm import load_policy
 from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.evaluation.rollouts.rollout import run_batch
 from sim2arm.files import SHARE
-from sim2arm.sim.bullet_scene import Scene
+from sim2arm.sim.bullet.scene import Scene
 from sim2arm.sim.engines import make_simulator
 from sim2arm.tasks.episode import EpisodeLoop
 

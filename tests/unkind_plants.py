@@ -10,7 +10,7 @@ from simulated_arm import HANGING, Bench
 from sim2arm import load_experiment
 from sim2arm.arm.dynamics import mass_matrix, rigid_body
 from sim2arm.arm.kinematics import tip_position
-from sim2arm.cli.swing import swinging
+from sim2arm.cli.support.swing import swinging
 from sim2arm.hardware.controller import Mode
 from sim2arm.hardware.safety.limits import Fault
 from sim2arm.hardware.session import drive

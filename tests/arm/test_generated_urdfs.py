@@ -11,7 +11,7 @@ from sim2arm.arm.model import ArmSettings, build_arm
 from sim2arm.arm.urdf_writing import urdf_with
 from sim2arm.arm.urdf_xml import self_contained
 from sim2arm.sim.batched import BatchedSimulator
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 
 MASSLESS = (
     '<inertial><mass value="0"/>'

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from sim2arm import InputError, load_experiment, load_policy
 from sim2arm.envs.sb3 import Sb3VecEnv
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 
 NAME = "sim2arm:Reach-v1"
 

@@ -12,7 +12,7 @@ from sim2arm import InputError, load_experiment
 from sim2arm.arm.kinematics import tip_position
 from sim2arm.arm.model import ArmSettings, build_arm
 from sim2arm.sim.appearance import visible_urdf
-from sim2arm.sim.bullet_scene import Scene
+from sim2arm.sim.bullet.scene import Scene
 
 NAME = "sim2arm:Reach-v1"
 

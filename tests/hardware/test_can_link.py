@@ -8,7 +8,7 @@ import pytest
 can = pytest.importorskip("can")
 
 from sim2arm import load_experiment  # noqa: E402
-from sim2arm.cli.arm_options import port_overrides  # noqa: E402
+from sim2arm.cli.support.arm_options import port_overrides  # noqa: E402
 from sim2arm.experiment.motors import MOTORS  # noqa: E402
 from sim2arm.hardware.drivers.cubemars.driver import CubeMarsDriver  # noqa: E402
 from sim2arm.hardware.drivers.cubemars.emulator import EmulatedBus  # noqa: E402

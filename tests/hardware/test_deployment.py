@@ -7,8 +7,8 @@ from hil_rig import MOTORS, write_report
 from ros_harness import PATIENCE, Probe
 
 from sim2arm import load_experiment, load_policy
-from sim2arm.cli.arm_options import port_overrides
 from sim2arm.cli.main import main
+from sim2arm.cli.support.arm_options import port_overrides
 from sim2arm.control.baselines import ComputedTorque, Gains
 from sim2arm.control.deployment import check_outlasts_training, deployed_experiment
 from sim2arm.control.policy_file import save_policy

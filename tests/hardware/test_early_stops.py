@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hil_rig import PATIENT, Rig
 
-from sim2arm.cli.arm_options import hearing_stops
 from sim2arm.cli.main import main
+from sim2arm.cli.support.arm_options import hearing_stops
 from sim2arm.errors import RunError
 from sim2arm.ros.safety import stop_socket
 

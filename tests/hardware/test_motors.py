@@ -11,8 +11,8 @@ import pytest
 from tutorial import next_command
 
 from sim2arm import InputError, load_experiment
-from sim2arm.cli.arm_options import add_arm_arguments, arm_sources, port_overrides
 from sim2arm.cli.main import main
+from sim2arm.cli.support.arm_options import add_arm_arguments, arm_sources, port_overrides
 from sim2arm.experiment import Experiment
 from sim2arm.experiment.motors import MOTORS, Motor, rated_torque
 from sim2arm.hardware.driver import driver_class

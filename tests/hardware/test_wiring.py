@@ -9,8 +9,8 @@ from hil_rig import write_report
 from simulated_arm import Bench
 
 from sim2arm import load_experiment, load_policy
-from sim2arm.cli.arm_options import port_overrides
 from sim2arm.cli.main import main
+from sim2arm.cli.support.arm_options import port_overrides
 from sim2arm.control.policy_file import SHIPPED_POLICY
 from sim2arm.experiment.editing import save_overrides
 from sim2arm.hardware.drivers.cubemars.emulator import EmulatedBus

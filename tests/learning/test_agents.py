@@ -4,12 +4,12 @@ import torch
 from gymnasium.vector import VectorEnv
 
 from sim2arm.experiment.training import TrainSettings
+from sim2arm.learning.agents.networks import Shapes
+from sim2arm.learning.agents.optimizer import Adam
+from sim2arm.learning.agents.replay import Batch, Replay, Segment
+from sim2arm.learning.agents.sac import Sac
+from sim2arm.learning.agents.td3 import Td3
 from sim2arm.learning.learner import Learner
-from sim2arm.learning.networks import Shapes
-from sim2arm.learning.optimizer import Adam
-from sim2arm.learning.replay import Batch, Replay, Segment
-from sim2arm.learning.sac import Sac
-from sim2arm.learning.td3 import Td3
 
 
 class HiddenSign(VectorEnv):

@@ -6,7 +6,7 @@ from core_arms import HANGING, awkward_arm, lab_arm
 
 from sim2arm.arm.parameters import CAMERA_PARAMETERS, COMPLIANCE_PARAMETERS, PARAMETERS
 from sim2arm.sim.batched import BatchedSimulator
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 
 ARMS = {
     "horizontal": lab_arm,

@@ -6,7 +6,7 @@ from core_arms import awkward_arm, lab_arm
 
 from sim2arm import load_experiment
 from sim2arm.envs.single import ArmEnv
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 
 STRAIGHT = 0.25 * np.array([[8 / 3, 5 / 6], [5 / 6, 1 / 3]])  # two rods' mass matrix, kg m^2
 TORQUE = np.array([0.5, 0.1])

@@ -6,7 +6,7 @@ from core_arms import HANGING, awkward_arm, lab_arm
 
 from sim2arm import InputError, load_experiment
 from sim2arm.sim.batched import BatchedSimulator
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 from sim2arm.sim.engines import make_simulator
 
 ENGINES = pytest.mark.parametrize("engine", [BatchedSimulator, BulletSimulator])

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.support.options import add_output, add_overrides
+from sim2arm.cli.support.progress import progress_bar
 from sim2arm.plugins import requested_files
 
 

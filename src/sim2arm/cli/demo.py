@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
 
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.cli.train import train
 from sim2arm.file_names import POLICY_FILE, REPORT_FILES, RUN_FILES
 from sim2arm.files import claim_output
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     from sim2arm.ros.launch.supervisor import run_to_the_end
     from sim2arm.ros.runtime.isolation import free_namespace
 
-    for library in ("rclpy", "sim2arm.sim.bullet"):
+    for library in ("rclpy", "sim2arm.sim.bullet.simulator"):
         import_module(library)  # a missing one is named now, and not after the training
     seed = [] if arguments.seed is None else [f"train.seed={arguments.seed}"]
     experiment = load_experiment(None, arguments.overrides + seed)

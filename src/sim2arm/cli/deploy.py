@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.arm_options import add_port, port_overrides
-from sim2arm.cli.next_step import command_line
-from sim2arm.cli.options import add_output, add_overrides, add_viewers
+from sim2arm.cli.support.arm_options import add_port, port_overrides
+from sim2arm.cli.support.next_step import command_line
+from sim2arm.cli.support.options import add_output, add_overrides, add_viewers
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing
 
-from sim2arm.cli.options import add_overrides
+from sim2arm.cli.support.options import add_overrides
 from sim2arm.cli.up import add_namespace
 from sim2arm.doctor.finding import Finding
 from sim2arm.errors import InputError

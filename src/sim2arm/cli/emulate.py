@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sim2arm.cli.arm_options import port_overrides
-from sim2arm.cli.next_step import as_options, print_next
-from sim2arm.cli.options import add_overrides
+from sim2arm.cli.support.arm_options import port_overrides
+from sim2arm.cli.support.next_step import as_options, print_next
+from sim2arm.cli.support.options import add_overrides
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError, unknown_name
 from sim2arm.ros.launch.graph import Options, Process

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.next_step import as_options, print_next
-from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.support.next_step import as_options, print_next
+from sim2arm.cli.support.options import add_output, add_overrides
+from sim2arm.cli.support.progress import progress_bar
 from sim2arm.cli.up import add_namespace, graph_options
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.errors import InputError
 from sim2arm.file_names import ONNX_FILE
 from sim2arm.files import claim_output, write_atomically

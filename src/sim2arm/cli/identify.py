@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from sim2arm.cli.earlier import print_earlier
-from sim2arm.cli.next_step import print_next
-from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.support.earlier import print_earlier
+from sim2arm.cli.support.next_step import print_next
+from sim2arm.cli.support.options import add_output, add_overrides
+from sim2arm.cli.support.progress import progress_bar
 from sim2arm.errors import InputError
 from sim2arm.file_names import EXPERIMENT_FILE, FIT_FILES, FIT_PAGE, FIT_REPORT, URDF_FILE
 from sim2arm.files import claim_output, unused

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.earlier import print_earlier
-from sim2arm.cli.next_step import print_next
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.support.earlier import print_earlier
+from sim2arm.cli.support.next_step import print_next
+from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.file_names import POLICY_FILE, RUN_FILES
 from sim2arm.files import claim_output
 

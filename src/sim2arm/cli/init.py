@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.earlier import print_earlier
-from sim2arm.cli.next_step import command_line, print_next
-from sim2arm.cli.options import add_output
+from sim2arm.cli.support.earlier import print_earlier
+from sim2arm.cli.support.next_step import command_line, print_next
+from sim2arm.cli.support.options import add_output
 from sim2arm.file_names import EXPERIMENT_FILE, URDF_FILE
 from sim2arm.files import claim_output, write_atomically
 from sim2arm.replacing import replacing

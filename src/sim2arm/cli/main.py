@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from keyword import iskeyword
 
-from sim2arm.cli.options import add_import
+from sim2arm.cli.support.options import add_import
 from sim2arm.errors import InputError, RunError
 from sim2arm.extras import how_to_get
 from sim2arm.folder_lock import running_command

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sim2arm.cli.arm_options import (
+from sim2arm.cli.support.arm_options import (
     add_arm_arguments,
     arm_sources,
     hearing_stops,
     open_controller,
     same_arm,
 )
-from sim2arm.cli.next_step import command_line, print_next
+from sim2arm.cli.support.next_step import command_line, print_next
 from sim2arm.errors import InputError, RunError
 from sim2arm.files import unused
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from sim2arm.cli.arm_options import (
+from sim2arm.cli.support.arm_options import (
     add_arm_arguments,
     arm_sources,
     hearing_stops,
@@ -14,8 +14,8 @@ from sim2arm.cli.arm_options import (
     port_overrides,
     same_arm,
 )
-from sim2arm.cli.next_step import as_options, command_line, print_next
-from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.support.next_step import as_options, command_line, print_next
+from sim2arm.cli.support.progress import progress_bar
 from sim2arm.errors import InputError, RunError
 from sim2arm.files import RECORDING, unused
 
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _record(arguments: Namespace, stops: Callable[[], Iterable[str]]) -> int:
-    from sim2arm.cli.swing import roomiest_region, swinging
+    from sim2arm.cli.support.swing import roomiest_region, swinging
     from sim2arm.experiment import load_experiment
     from sim2arm.experiment.loading import DEFAULT_EXPERIMENT
     from sim2arm.hardware import session

@@ -4,7 +4,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.files import claim_output, write_atomically
 
 _PAGE = "replay.html"

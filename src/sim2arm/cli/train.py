@@ -10,10 +10,10 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from sim2arm.cli.earlier import print_earlier
-from sim2arm.cli.next_step import print_next
-from sim2arm.cli.options import add_output, add_overrides
-from sim2arm.cli.progress import progress_bar
+from sim2arm.cli.support.earlier import print_earlier
+from sim2arm.cli.support.next_step import print_next
+from sim2arm.cli.support.options import add_output, add_overrides
+from sim2arm.cli.support.progress import progress_bar
 from sim2arm.errors import InputError
 from sim2arm.file_names import CHECKPOINT_FILE, POLICY_FILE, REPORT_FILE, RUN_FILES
 from sim2arm.files import claim_output

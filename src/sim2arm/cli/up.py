@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from sim2arm.cli.options import add_output, add_overrides, add_viewers
+from sim2arm.cli.support.options import add_output, add_overrides, add_viewers
 from sim2arm.ros.launch.graph import NAMESPACE, Options, processes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2arm.control.adaptation.prior import model_for_agent
+from sim2arm.control.adaptation.estimation.prior import model_for_agent
 from sim2arm.control.computation import Step, compute, output_width, step_contents, stored_steps
 from sim2arm.control.learned import LearnedPolicy, stored_normaliser
 from sim2arm.control.observation import Normaliser, clip

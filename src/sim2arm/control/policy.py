@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from sim2arm.arm.dynamics import Real
 from sim2arm.control.adaptation.adapter import Adapter, BatchAdapter, CompiledAdapter
+from sim2arm.control.adaptation.estimation.prior import model_for
 from sim2arm.control.adaptation.limits import limits_for, slack_for
-from sim2arm.control.adaptation.prior import model_for
 from sim2arm.control.adaptation.records import AdaptiveGains
 from sim2arm.control.state import PolicyState
 from sim2arm.errors import InputError

@@ -5,8 +5,8 @@ from gymnasium.spaces import Box
 
 from sim2arm.control import observation
 from sim2arm.control.adaptation.adapter import BatchAdapter
+from sim2arm.control.adaptation.estimation.prior import model_for_agent
 from sim2arm.control.adaptation.limits import limits_for
-from sim2arm.control.adaptation.prior import model_for_agent
 from sim2arm.control.policy import Policy
 from sim2arm.envs.experiments import ExperimentSource, environment_experiment
 from sim2arm.envs.goals import BatchGoals

@@ -8,7 +8,7 @@ from sim2arm.envs.batch import ArmBatch
 from sim2arm.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from sim2arm.sim.bullet_scene import Scene
+    from sim2arm.sim.bullet.scene import Scene
 
 RENDER_MODES = ["rgb_array"]
 
@@ -26,7 +26,7 @@ class Renderer:
         """The true pose and goal of arm `row`, as (480, 480, 3) bytes of RGB."""
         batch = self._batch
         if self._scene is None:
-            from sim2arm.sim.bullet_scene import Scene  # the fast batch needs PyBullet only here
+            from sim2arm.sim.bullet.scene import Scene  # the fast batch needs PyBullet only here
 
             self._scene = Scene(batch.task.arm)
         self._scene.show(batch.simulator.state[row, :2], batch.task.marks(batch.loop, row))

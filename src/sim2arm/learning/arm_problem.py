@@ -8,8 +8,8 @@ from sim2arm.control.network import NetworkPolicy
 from sim2arm.envs.batch import DomainName
 from sim2arm.envs.vector import ArmVectorEnv
 from sim2arm.experiment import Experiment
+from sim2arm.learning.agents.networks import Shapes
 from sim2arm.learning.learner import Learner
-from sim2arm.learning.networks import Shapes
 from sim2arm.learning.penalties import arm_penalty
 from sim2arm.learning.problem import Problem
 from sim2arm.learning.warm_start import warm_start

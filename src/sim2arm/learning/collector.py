@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from sim2arm.learning.replay import Segment
+from sim2arm.learning.agents.replay import Segment
 
 
 class Collector:

@@ -9,12 +9,12 @@ from gymnasium.vector import VectorEnv
 
 from sim2arm.errors import InputError
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.agent import Agent, Penalty
+from sim2arm.learning.agents.agent import Agent, Penalty
+from sim2arm.learning.agents.networks import Shapes
+from sim2arm.learning.agents.replay import Replay
+from sim2arm.learning.agents.sac import Sac
+from sim2arm.learning.agents.td3 import Td3
 from sim2arm.learning.collector import Collector
-from sim2arm.learning.networks import Shapes
-from sim2arm.learning.replay import Replay
-from sim2arm.learning.sac import Sac
-from sim2arm.learning.td3 import Td3
 
 AGENTS: dict[str, type[Agent]] = {"td3": Td3, "sac": Sac}
 _FIRST_ROUNDS = 4  # of experience, before the first update

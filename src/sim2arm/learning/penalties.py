@@ -9,11 +9,8 @@ from sim2arm.experiment.training import LearnerSettings, TrainSettings
 def saturation_penalty(
     settings: LearnerSettings, observation: Tensor, output: Tensor, updates: int
 ) -> Tensor:
-    """A cost (batch,) for the actor's outputs (batch, actions) before their tanh.
-
-    An output deep in tanh's saturation gets no gradient to leave by.
-    """
-    return settings.saturation_penalty * output.square().sum(dim=1)
+    """A cost (batch,) for the actor's outputs (batch, actions) before their tanh."""
+    return _with_saturation(settings, output.new_zeros(()), output).sum(1)
 
 
 def arm_penalty(
@@ -31,7 +28,10 @@ def arm_penalty(
     # It comes in gradually, or a new actor would learn to stand still before it learns to arrive.
     weight = settings.hold_penalty * min(1.0, (updates + 1) / (settings.hold_ramp + 1)) ** 2
     hold = weight * observation[:, slots.arrived : slots.arrived + 1] ** 2
-    # The saturation term is fused with the others. Taken from `saturation_penalty`, its gradient
-    # would round otherwise, and a seed would give another policy.
-    costs = (hold * excess * excess).addcmul(output, output, value=settings.saturation_penalty)
+    costs = _with_saturation(settings, hold * excess * excess, output)
     return costs.addcmul(change, change, value=settings.change_penalty).sum(1)
+
+
+def _with_saturation(settings: LearnerSettings, costs: Tensor, output: Tensor) -> Tensor:
+    """An output deep in tanh's saturation gets no gradient to leave by."""
+    return costs.addcmul(output, output, value=settings.saturation_penalty)

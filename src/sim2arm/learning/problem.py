@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 from gymnasium.vector import VectorEnv
 
-from sim2arm.learning.agent import Penalty
+from sim2arm.learning.agents.agent import Penalty
+from sim2arm.learning.agents.networks import Shapes
 from sim2arm.learning.learner import Learner
-from sim2arm.learning.networks import Shapes
 from sim2arm.randomization.samplers import AdrSampler, UniformSampler
 
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from sim2arm.errors import InputError, RunError
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.agent import shared_tensors
+from sim2arm.learning.agents.agent import shared_tensors
 from sim2arm.learning.checkpoint import Checkpoint
 from sim2arm.learning.learner import Learner
 from sim2arm.learning.problem import Problem

@@ -25,7 +25,9 @@ def make_simulator(
     if engine == "batched":
         return BatchedSimulator(*arguments)
     if engine == "pybullet":
-        from sim2arm.sim.bullet import BulletSimulator  # training has no need to load PyBullet
+        from sim2arm.sim.bullet.simulator import (
+            BulletSimulator,  # training has no need to load PyBullet
+        )
 
         return BulletSimulator(*arguments)
     raise InputError(unknown_name("engine", engine, get_args(Engine)))

@@ -5,10 +5,10 @@ import pytest
 
 from sim2arm import load_experiment
 from sim2arm.arm.dynamics import holding_torque, inertia_at, rigid_body
-from sim2arm.control.adaptation import kalman
 from sim2arm.control.adaptation.adapter import Adapter, BatchAdapter
+from sim2arm.control.adaptation.estimation import kalman
+from sim2arm.control.adaptation.estimation.prior import model_for
 from sim2arm.control.adaptation.limits import limits_for
-from sim2arm.control.adaptation.prior import model_for
 from sim2arm.control.adaptation.records import DELAY, LOAD, SIZE, STATE_DTYPE, AdaptiveGains, plain
 from sim2arm.sim.engines import make_simulator
 

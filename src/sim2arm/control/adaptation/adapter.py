@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2arm.arm.dynamics import Real
 from sim2arm.control.adaptation import stages
-from sim2arm.control.adaptation.delay_line import remember
+from sim2arm.control.adaptation.estimation.delay_line import remember
 from sim2arm.control.adaptation.layout import ESTIMATED, STATE_SIZE
 from sim2arm.control.adaptation.records import (
     SIZE,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sim2arm.arm.dynamics import Real, coriolis_torque, gravity_torque, mass_matrix
-from sim2arm.control.adaptation.equations import estimated_body, motion_of, solve
+from sim2arm.control.adaptation.estimation.equations import estimated_body, motion_of, solve
 from sim2arm.control.adaptation.records import (
     DELAY,
     GAIN_RATIO,

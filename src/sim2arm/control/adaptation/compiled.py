@@ -11,18 +11,13 @@ from numba.extending import overload
 from sim2arm.arm import dynamics
 from sim2arm.compiling import Function, compile_cached, share
 from sim2arm.control import fields
-from sim2arm.control.adaptation import (
-    bounds,
+from sim2arm.control.adaptation import bounds, layout, limit_filter, scalars, stages, steering
+from sim2arm.control.adaptation.estimation import (
     delay_line,
     equations,
     estimator,
     kalman,
-    layout,
-    limit_filter,
     prediction,
-    scalars,
-    stages,
-    steering,
 )
 
 _MODULES = (
@@ -39,7 +34,7 @@ _MODULES = (
     stages,
     steering,
 )
-_SOURCES = [*Path(__file__).parent.glob("*.py"), Path(dynamics.__file__), Path(fields.__file__)]
+_SOURCES = [*Path(__file__).parent.rglob("*.py"), Path(dynamics.__file__), Path(fields.__file__)]
 # These look at their argument's type in Python, which in compiled code is known.
 _FOR_FLOATS: dict[Callable[..., Any], Callable[..., Any]] = {
     scalars.maximum: lambda first, second: max(first, second),

@@ -5,7 +5,7 @@ An action is in [-1, 1] for each joint, and adds to the torque that holds the es
 """
 
 from sim2arm.arm.dynamics import Real
-from sim2arm.control.adaptation.delay_line import ringing
+from sim2arm.control.adaptation.estimation.delay_line import ringing
 from sim2arm.control.adaptation.records import (
     DELAY,
     FRICTION,

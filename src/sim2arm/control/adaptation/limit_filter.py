@@ -6,7 +6,7 @@ Each of the conditions in `bounds` is linear in the command, so they are met one
 from sim2arm.arm.dynamics import Real
 from sim2arm.control.adaptation import bounds
 from sim2arm.control.adaptation.bounds import Bound
-from sim2arm.control.adaptation.delay_line import ringing
+from sim2arm.control.adaptation.estimation.delay_line import ringing
 from sim2arm.control.adaptation.records import Record
 from sim2arm.control.adaptation.scalars import between, is_skippable, maximum, minimum
 

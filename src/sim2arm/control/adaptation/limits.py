@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2arm.arm.dynamics import holding_torque, rigid_body
 from sim2arm.arm.model import Arm
-from sim2arm.control.adaptation.prior import variables_of
+from sim2arm.control.adaptation.estimation.prior import variables_of
 from sim2arm.control.adaptation.records import LIMITS_DTYPE
 from sim2arm.experiment import Experiment
 

@@ -1,8 +1,8 @@
 """The steps of a control period, each on one arm's state."""
 
 from sim2arm.control.adaptation import layout
-from sim2arm.control.adaptation.delay_line import remember
-from sim2arm.control.adaptation.estimator import estimate
+from sim2arm.control.adaptation.estimation.delay_line import remember
+from sim2arm.control.adaptation.estimation.estimator import estimate
 from sim2arm.control.adaptation.layout import observe
 from sim2arm.control.adaptation.limit_filter import limit
 from sim2arm.control.adaptation.records import Record

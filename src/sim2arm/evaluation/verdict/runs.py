@@ -80,7 +80,9 @@ def trace_batch(
     task = experiment.loaded_task
     kind: type[Simulator] = BatchedSimulator
     if engine == "pybullet":
-        from sim2arm.sim.bullet import BulletSimulator  # training has no need to load PyBullet
+        from sim2arm.sim.bullet.simulator import (
+            BulletSimulator,  # training has no need to load PyBullet
+        )
 
         kind = BulletSimulator
     substeps = substeps_for(experiment, episodes["parameters"])

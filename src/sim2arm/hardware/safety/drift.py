@@ -7,16 +7,16 @@ import numpy as np
 
 from sim2arm.arm.dynamics import mass_matrix
 from sim2arm.arm.parameters import flatten, unflatten
-from sim2arm.control.adaptation import kalman
 from sim2arm.control.adaptation.adapter import Adapter
-from sim2arm.control.adaptation.equations import (
+from sim2arm.control.adaptation.estimation import kalman
+from sim2arm.control.adaptation.estimation.equations import (
     Motion,
     estimated_body,
     holding_command,
     motion_of,
 )
+from sim2arm.control.adaptation.estimation.prior import model_for, variables_of
 from sim2arm.control.adaptation.limits import limits_for
-from sim2arm.control.adaptation.prior import model_for, variables_of
 from sim2arm.control.adaptation.records import (
     DELAY,
     GAIN_RATIO,

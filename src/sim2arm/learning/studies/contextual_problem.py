@@ -7,8 +7,8 @@ import torch
 
 from sim2arm.envs.contextual.episodes import Episodes, measure_scales
 from sim2arm.envs.contextual.vector import ContextualEnv
+from sim2arm.learning.agents.networks import Shapes
 from sim2arm.learning.learner import Learner
-from sim2arm.learning.networks import Shapes
 from sim2arm.learning.penalties import saturation_penalty
 from sim2arm.learning.studies.problem import StudyProblem
 from sim2arm.learning.studies.schema import ContextualRunSettings

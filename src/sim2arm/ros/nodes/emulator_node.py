@@ -21,7 +21,7 @@ from sim2arm.ros.interface.gripper import follow_gripper
 from sim2arm.ros.interface.messages import Taken, set_time
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import OK, WARN, BaseNode
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 
 _STEP = 0.002  # s: the physics' time step
 _ROS_POLL_INTERVAL = 0.01  # s between spins while the pseudo-terminal is served

@@ -10,7 +10,7 @@ from sim2arm.ros.interface import messages
 from sim2arm.ros.runtime.main import run_node
 from sim2arm.ros.runtime.node import OK
 from sim2arm.ros.viewing.viewer import ViewerNode
-from sim2arm.sim.bullet_scene import Scene
+from sim2arm.sim.bullet.scene import Scene
 
 _FRAME = 1 / 30  # s
 

@@ -11,7 +11,7 @@ from sim2arm.evaluation.rollouts.episodes import draw_episodes
 from sim2arm.experiment import Experiment
 from sim2arm.ros.interface.messages import MAX_ARMS
 from sim2arm.ros.runtime.parameters import like
-from sim2arm.sim.bullet import BulletSimulator
+from sim2arm.sim.bullet.simulator import BulletSimulator
 from sim2arm.sim.simulator import Simulator
 from sim2arm.tasks.episode import World
 

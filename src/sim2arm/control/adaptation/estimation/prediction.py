@@ -6,7 +6,7 @@ from sim2arm.arm.dynamics import (
     friction_torque,
     mass_matrix,
 )
-from sim2arm.control.adaptation.equations import (
+from sim2arm.control.adaptation.estimation.equations import (
     estimated_body,
     holding_command,
     motion_of,

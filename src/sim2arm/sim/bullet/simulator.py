@@ -10,8 +10,8 @@ import numpy as np
 from sim2arm.arm.dynamics import friction_torque
 from sim2arm.arm.model import Arm
 from sim2arm.arm.parameters import MAX_DELAY
-from sim2arm.sim.bullet_library import pybullet
-from sim2arm.sim.bullet_urdf import GEAR_RATIO, ROTORS, TIP, UrdfEditor
+from sim2arm.sim.bullet.library import pybullet
+from sim2arm.sim.bullet.urdf import GEAR_RATIO, ROTORS, TIP, UrdfEditor
 from sim2arm.sim.simulator import Simulator
 from sim2arm.sim.transmissions import transmit_all
 

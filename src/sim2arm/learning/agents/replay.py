@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim2arm.learning.networks import Shapes
+from sim2arm.learning.agents.networks import Shapes
 
 
 class Segment(NamedTuple):

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.agent import Agent, Penalty
-from sim2arm.learning.networks import Actor, Shapes
-from sim2arm.learning.optimizer import gather
-from sim2arm.learning.replay import Batch
+from sim2arm.learning.agents.agent import Agent, Penalty
+from sim2arm.learning.agents.networks import Actor, Shapes
+from sim2arm.learning.agents.optimizer import gather
+from sim2arm.learning.agents.replay import Batch
 
 
 class Td3(Agent):

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.agent import Agent, Penalty
-from sim2arm.learning.networks import Shapes
-from sim2arm.learning.optimizer import Adam
-from sim2arm.learning.replay import Batch
+from sim2arm.learning.agents.agent import Agent, Penalty
+from sim2arm.learning.agents.networks import Shapes
+from sim2arm.learning.agents.optimizer import Adam
+from sim2arm.learning.agents.replay import Batch
 
 _LOG_STD_RANGE = (-20.0, 2.0)
 

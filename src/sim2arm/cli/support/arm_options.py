@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sim2arm.cli.next_step import as_options
-from sim2arm.cli.options import add_output, add_overrides
+from sim2arm.cli.support.next_step import as_options
+from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.cli.up import add_namespace
 from sim2arm.errors import InputError
 from sim2arm.files import claim_output

@@ -5,9 +5,9 @@ but the delay. Call `estimate` with each reading, and `delay_line.remember` with
 """
 
 from sim2arm.arm.dynamics import Real, mass_matrix
-from sim2arm.control.adaptation import kalman
-from sim2arm.control.adaptation.delay_line import linearized_command
-from sim2arm.control.adaptation.equations import (
+from sim2arm.control.adaptation.estimation import kalman
+from sim2arm.control.adaptation.estimation.delay_line import linearized_command
+from sim2arm.control.adaptation.estimation.equations import (
     dry_friction,
     estimated_body,
     holding_command,
@@ -17,7 +17,7 @@ from sim2arm.control.adaptation.equations import (
     sticking,
     torque_slopes,
 )
-from sim2arm.control.adaptation.prediction import predict
+from sim2arm.control.adaptation.estimation.prediction import predict
 from sim2arm.control.adaptation.records import (
     ABSURD,
     DAMPING,

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from sim2arm.experiment.training import LearnerSettings
-from sim2arm.learning.networks import Actor, Shapes, TwinCritic
-from sim2arm.learning.optimizer import Adam, gather
-from sim2arm.learning.replay import Batch
+from sim2arm.learning.agents.networks import Actor, Shapes, TwinCritic
+from sim2arm.learning.agents.optimizer import Adam, gather
+from sim2arm.learning.agents.replay import Batch
 from sim2arm.randomization.bdr import Balancer
 
 Penalty = Callable[[Tensor, Tensor, int], Tensor]

@@ -17,7 +17,7 @@ import numpy as np
 from sim2arm.arm.model import Arm
 from sim2arm.arm.urdf_writing import set_inertial
 from sim2arm.sim.appearance import MARK_RADIUS, viewpoint, visible_urdf
-from sim2arm.sim.bullet_library import pybullet
+from sim2arm.sim.bullet.library import pybullet
 from sim2arm.sim.display import require_display
 from sim2arm.tasks.marks import Mark
 

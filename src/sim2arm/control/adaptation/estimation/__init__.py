@@ -1,0 +1,1 @@
+"""The estimate of an arm's state, dynamics and delay: an extended Kalman filter."""

@@ -1,0 +1,1 @@
+"""TD3 and SAC, with their networks, optimizer and replay buffer."""
