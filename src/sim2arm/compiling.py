@@ -31,7 +31,10 @@ def compile_cached(function: Function, sources: Iterable[Path]) -> Function:
     """
     config: Any = numba.config
     default = config.CACHE_DIR
-    config.CACHE_DIR = str(_cache_folder(default, frozenset(sources)))
+    folder = _cache_folder(default, frozenset(sources))
+    config.CACHE_DIR = str(folder)
+    # Where that folder cannot be written, numba keeps the code beside the source, under this name.
+    function.__qualname__ += f"_{folder.name}"
     try:
         return cast(Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
     finally:

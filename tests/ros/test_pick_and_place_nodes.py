@@ -18,6 +18,7 @@ from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import SetBool
 
 from sim2arm.ros.interface import messages
+from sim2arm.ros.interface.arm_status import SIMULATOR, ArmStatus
 
 SIM2ARM = [sys.executable, "-m", "sim2arm"]
 POLICY = "pick_and_place"
@@ -89,6 +90,24 @@ def test_an_object_is_picked_kept_through_an_enable_and_placed(graph):
     assert status == 0 and "placed: the tip is" in output
     assert [signal.data for signal in graph.signals] == [False, True, False]
     assert loaded - shoulder_torque(graph) == pytest.approx(0.3 * 9.81 * PICK[0], abs=0.3)
+
+
+def test_a_node_that_starts_beside_a_running_arm_does_not_drop_its_object():
+    running = ArmStatus(SIMULATOR, None, gripper_closed=True, mode="running").to_message()
+    with Probe() as probe:
+        statuses = probe.collect(DiagnosticStatus, "goal_status")
+        requests = probe.collect(JointState, "gripper_request")
+        probe.start("policy_node", policy=POLICY)
+        arm = probe.publisher(DiagnosticStatus, "arm_status", messages.LATCHED)
+        picks = probe.publisher(PointStamped, "pick", subscribers=2)
+        probe.node.create_timer(0.1, lambda: arm.publish(running))
+        probe.spin(0.5)
+        pick = PointStamped(point=Point(x=0.1, z=-0.4))
+        probe.until(
+            lambda: any("gripper is closed" in s.message for s in statuses),
+            lambda: picks.publish(pick),
+        )
+        assert not requests
 
 
 def test_the_simulators_camera_reports_a_point_late_and_off(graph):

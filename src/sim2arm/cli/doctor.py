@@ -101,7 +101,7 @@ def _examine_arm(arguments: Namespace, listen: bool) -> Iterator[Finding]:
         for again in ("", "again, "):
             print(f"listening {again}for {arguments.listen:g} s", file=sys.stderr, flush=True)
             survey = listener.listen(arguments.listen)
-            preflight_result = list(check_graph(survey, given, arguments.part == "graph"))
-            if not (is_empty(survey) or any(each.is_problem for each in preflight_result)):
+            findings = list(check_graph(survey, given, arguments.part == "graph"))
+            if not (is_empty(survey) or any(each.is_problem for each in findings)):
                 break
-    yield from preflight_result
+    yield from findings

@@ -94,7 +94,7 @@ class RealArm:
         # It times the ramp from its first state after the status, so a little later than this node.
         wait = experiment.hardware.ramp_time + 2 * self._task.period + _STATUS_TRANSIT
         node.spin_unless_stopped(lambda: False, wait)
-        emulated = ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
+        emulated = self._sees_emulator()
         attempts: list[Attempt] = []
         ended_by = ""
         try:
@@ -111,11 +111,16 @@ class RealArm:
             if not attempts:
                 raise
             ended_by = f"Only {len(attempts)} goals ran: {str(error) or 'interrupted'}."
+        emulated |= self._sees_emulator()  # discovery may take seconds
         if self._enables:  # before the predictions take the processor
             with suppress(RunError, KeyboardInterrupt):  # the hardware node is stopping by itself
                 ask_arm(node, "disable")
         arm = "emulated motors" if emulated else "the real arm"
         return Session(arm, self._tip_topic, attempts, ended_by)
+
+    def _sees_emulator(self) -> bool:
+        node = self._node
+        return ("emulator", node.get_namespace()) in node.get_node_names_and_namespaces()
 
     def _attempt(self, episode: np.ndarray) -> Attempt:
         node = self._node

@@ -133,7 +133,13 @@ class Goals:
             # The last request may have been dropped, or this node started with an object held.
             self.closed[0] = status.gripper_closed
             self._signalled = None
-        elif epoch_time(status.epoch) != self._began:
+            return
+        if self._signalled is None and status.gripper_closed != self.closed[0]:
+            # This node started beside a running arm, so its requests took the gripper wrongly.
+            if self._sequencer.busy[0]:
+                self._clear(math.inf, "the gripper is not as the request assumed")
+            self.closed[0] = status.gripper_closed
+        if epoch_time(status.epoch) != self._began:
             self.begin(status.epoch)
 
     def _clear(self, before: float, reason: str) -> None:

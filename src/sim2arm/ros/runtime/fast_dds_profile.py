@@ -39,7 +39,11 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 """
 _LOOPBACK_ONLY = f"<interfaceWhiteList><address>{LOOPBACK}</address></interfaceWhiteList>"
 # With a unicast locator, even an empty one, Fast DDS leaves out its default multicast locator.
+# Some tools find a node only by its announcements, so the default 3 s would delay their first stop.
 _UNICAST_DISCOVERY = """<builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <metatrafficUnicastLocatorList><locator><udpv4/></locator></metatrafficUnicastLocatorList>
         <initialPeersList>{peers}</initialPeersList>
       </builtin>"""

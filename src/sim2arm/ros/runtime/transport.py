@@ -26,6 +26,12 @@ _PROFILE_VARIABLES = (_VERSION_2_VARIABLE, _VERSION_3_VARIABLE)
 _PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 _TRANSPORTS_VARIABLE = "FASTDDS_BUILTIN_TRANSPORTS"
 _DISCOVERY_GROUP = "239.255.0.1"  # RTPS's multicast address
+_PORT_BASE = 7400  # RTPS's: each domain listens on the next 250 ports
+_DOMAIN_PORTS = 250
+_TOO_LATE = (
+    "rclpy.node was imported before the driver was opened, so Fast DDS may use shared memory, "
+    "where another process can hold up a stop"
+)
 
 _loaded: list[Profile] = []  # at most one: Fast DDS reads profiles at a process's first node only
 
@@ -58,6 +64,8 @@ def without_shared_memory(is_first_node: bool) -> Iterator[None]:
     profile = profile_for_environment()
     users_profile = _users_profile()
     can_take_effect = profile in _loaded if _loaded else is_first_node
+    if profile and not can_take_effect:
+        print(f"sim2arm: {_TOO_LATE}", file=sys.stderr)
     if profile is None or not can_take_effect or (users_profile and may_use_network()):
         # This chooses among the default transports, which ROS uses for the range SUBNET.
         with _environment({_TRANSPORTS_VARIABLE: os.environ.get(_TRANSPORTS_VARIABLE) or "UDPv4"}):
@@ -72,6 +80,7 @@ def without_shared_memory(is_first_node: bool) -> Iterator[None]:
 @contextmanager
 def _using(profile: Profile) -> Iterator[None]:
     earlier_sockets = _udp_sockets()
+    # Fast DDS resolves the path, so a file in memory will not do.
     with tempfile.NamedTemporaryFile("w", prefix="sim2arm-", suffix=".xml") as file:
         file.write(profile.xml())
         file.flush()
@@ -108,7 +117,8 @@ def _users_profile() -> str | None:
 
 
 def _udp_sockets() -> dict[str, str]:
-    """The IPv4 address that each of this process's UDP sockets is bound to, by its inode."""
+    """The IPv4 address that each of this process's RTPS sockets is bound to, by its inode."""
+    first_port = _PORT_BASE + _DOMAIN_PORTS * int(os.environ.get("ROS_DOMAIN_ID") or 0)
     open_files = set()
     for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(OSError):  # closed since the listing
@@ -116,11 +126,10 @@ def _udp_sockets() -> dict[str, str]:
     sockets = {}
     _header, *rows = Path("/proc/self/net/udp").read_text().splitlines()
     for columns in map(str.split, rows):
-        local = columns[1]  # address:port, in hexadecimal
+        address, port = (int(part, 16) for part in columns[1].split(":"))
         inode = columns[9]
-        if f"socket:[{inode}]" in open_files:
-            address = int(local.partition(":")[0], 16).to_bytes(4, sys.byteorder)
-            sockets[inode] = socket.inet_ntoa(address)
+        if f"socket:[{inode}]" in open_files and 0 <= port - first_port < _DOMAIN_PORTS:
+            sockets[inode] = socket.inet_ntoa(address.to_bytes(4, sys.byteorder))
     return sockets
 
 
