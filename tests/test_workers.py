@@ -26,3 +26,14 @@ def test_leaving_the_pool_ends_running_and_queued_jobs():
         jobs = [pool.submit(time.sleep, 600) for _ in range(4)]
     assert all(job.done() for job in jobs)
     assert not psutil.pid_exists(worker)
+
+
+def test_a_thread_that_a_job_leaves_running_holds_up_nothing(monkeypatch):
+    monkeypatch.setattr("sim2arm.workers._TIME_TO_END", 0.1)
+    thread = "import threading, time; threading.Thread(target=time.sleep, args=[600]).start()"
+    with Workers(2) as pool:
+        pool._is_isolated = True  # without starting the fork server, which the studies preload
+        returns = pool.submit(exec, thread)
+        exits = pool.submit(exec, f"{thread}; raise SystemExit")
+        assert returns.result(60) is None
+        assert isinstance(exits.exception(60), WorkerDied)

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -15,6 +14,7 @@ IMPORT_VARIABLE = "SIM2ARM_IMPORT"
 """Python files to import, joined as in PATH. `--import` sets it, for nodes and workers too."""
 MAX_CODE_BYTES = 1_000_000
 Plugin = TypeVar("Plugin")
+_imported: set[Path] = set()
 
 
 class Plugins:
@@ -89,25 +89,28 @@ def import_options() -> list[str]:
 
 def import_requested() -> None:
     """Import each of `requested_files` once."""
-    for path in requested_files():
-        _import_file(path.expanduser().resolve())
+    for each in requested_files():
+        path = each.expanduser().resolve()
+        if path not in _imported:
+            import_source(path, read_limited(path, "module", MAX_CODE_BYTES))
 
 
 def import_source(path: Path, text: bytes) -> None:
-    """Run `text` as the module at `path`."""
+    """Run `text` as the module at `path`, in place of whatever that file holds from now on."""
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the modules beside it
     module = ModuleType(path.stem)
     module.__file__ = str(path)
     loaded = sys.modules.get(path.stem)
     if loaded and getattr(loaded, "__file__", None) != str(path):
         module.__name__ = f"sim2arm_import_{path.stem}"  # such as a user's own `random.py`
     sys.modules[module.__name__] = module
-    _explained(lambda: exec(compile(text, path, "exec"), module.__dict__), str(path))
-
-
-@cache
-def _import_file(path: Path) -> None:
-    sys.path.append(str(path.parent))  # for the modules beside it
-    import_source(path, read_limited(path, "module", MAX_CODE_BYTES))
+    _imported.add(path)  # already, because the module itself may look a plugin up
+    try:
+        _explained(lambda: exec(compile(text, path, "exec"), module.__dict__), str(path))
+    except BaseException:
+        _imported.discard(path)
+        raise
 
 
 def _explained(load: Callable[[], Any], what: str) -> Any:

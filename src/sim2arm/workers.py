@@ -19,6 +19,7 @@ from sim2arm.errors import InputError, RunError
 _MAX_WORKERS = 64
 _DEFAULT_AT_MOST = 4  # each takes about 200 MB
 _POLL = 0.1  # s
+_TIME_TO_END = 3.0  # s, for a worker that has no more to do
 
 _to_parent: Connection | None = None  # in a worker process
 _next_report = 0.0  # s, on the monotonic clock
@@ -153,8 +154,10 @@ class Workers:
         """Have a thread's process end, and return its exit status."""
         process, pipe = self._workers[thread]
         pipe.close()
-        connection.wait([process.sentinel])
+        has_ended = connection.wait([process.sentinel], _TIME_TO_END)
         with self._lock:
+            if not has_ended:  # it waits for a thread that a user's code has left running
+                process.kill()
             process.join()
             del self._workers[thread]
         return process.exitcode
@@ -189,6 +192,9 @@ def _serve(pipe: Connection) -> None:
             pipe.send((job(*arguments), ""))
         except Exception as error:
             pipe.send((error, traceback.format_exc()))
+        except BaseException:  # such as sys.exit, which another thread can hold up for ever
+            pipe.close()
+            raise
 
 
 def _end_with_parent() -> None:

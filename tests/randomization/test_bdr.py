@@ -46,3 +46,8 @@ def test_rarity_by_episode_finds_a_rare_domain_that_single_steps_hide():
         context = random.normal(size=(200, 2)) + (episode < 10)[:, None]
         weights = by_step.weights(context, episode), by_episode.weights(context, episode)
     assert weights[1][:10].mean() > 1.5 * weights[0][:10].mean()
+
+
+@pytest.mark.parametrize("word", ["no", "off", "false"])
+def test_a_removed_setting_that_is_switched_off_in_words_is_dropped(word):
+    assert BdrSettings(balance_draws=word).model_dump() == BdrSettings().model_dump()

@@ -31,7 +31,9 @@ def test_a_users_task_and_reward_are_compared_and_resumed(arm_study, tmp_path, c
     out = tmp_path / "out"
     command = [*arm_study, "--methods", "none", "bdr", "--workers", "1", "--out", str(out)]
     assert main(command) == 0
-    assert "J_test - J_sim" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "J_test - J_sim" in printed
+    assert f"sim2arm evaluate POLICY --import {tmp_path / 'touch.py'} --import" in printed
     methods = json.loads((out / "results.json").read_text())["methods"]
     row = methods["bdr"]
     assert row["domains"]["mass"] == [0.7, 0.9, 1.1, 1.3, 1.5]
@@ -41,6 +43,8 @@ def test_a_users_task_and_reward_are_compared_and_resumed(arm_study, tmp_path, c
     assert len(row["curve"]["mean"][0]) == 3  # the warm start, and two points
     drawn = {path.stem for path in (out / "figures").iterdir()}
     assert drawn == {"transfer", "returns", "success", "weights", "curves"}
+    assert "mass (factor)" in (out / "figures/success.svg").read_text()
+    assert "delay (s)" in (out / "figures/success.svg").read_text()
     with pytest.raises(InputError, match="policy"):
         load_run(next((out / "runs").iterdir())).episodes(1)
 
@@ -122,7 +126,18 @@ def test_the_classroom_lab_tests_the_edge_of_its_training_range():
         ("train: {algorithm: pd}", "compares learners"),
         ("task: {kind: unknown}", "--import"),
         ("train: {reward: {terms: {unknown: 1}}}", "--import"),
-        ("train: {bdr: {balance_draws: true}}", "no longer trains with train.bdr.balance_draws"),
+        ("train: {bdr: {balance_draws: true}}", "row bdr: BDR no longer trains with train.bdr.bal"),
+        ("train: {bdr: {balance_draws: maybe}}", "balance_draws is true or false"),
+        ("train:\n  updates:5", "train takes `key: value` lines"),
+        ("experiment: lab_arm\ntrain: [1]", "train takes"),
+        ("experiment: lab_arm\nvariants: [{name: a, set: {train: 1}}]", "none/a: train takes"),
+        ("experiment: lab_arm\nvariants: [{name: a, set: {train.batch: 2024-01-01}}]", "a date"),
+        ("experiment: {train: {updates: 5}}", "takes a file or a shipped name"),
+        ("train: {device: 'cuda:9'}", "row none: train.device is 'cuda:9'"),
+        (
+            "hardware: {workspace: [[5, 6], [5, 6], [5, 6]]}",
+            "row none: .*inside hardware.workspace",
+        ),
     ],
 )
 def test_a_bad_study_is_refused_before_any_run(tmp_path, capsys, monkeypatch, text, cause):
@@ -131,3 +146,16 @@ def test_a_bad_study_is_refused_before_any_run(tmp_path, capsys, monkeypatch, te
     assert main(["compare", "study.yaml"]) == 2
     assert re.search(cause, capsys.readouterr().err)
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("study", "override", "cause"),
+    [
+        ("lab_arm", "train=3", "train takes"),
+        ("pendulum", "train=3", "train takes"),
+        ("lab_arm", "experiment.train.updates=5", "without `experiment` before them"),
+    ],
+)
+def test_a_bad_override_is_refused_though_a_later_one_would_hide_it(study, override, cause):
+    with pytest.raises(InputError, match=cause):
+        load_study(study, [override, "train.batch=8"])

@@ -1,5 +1,6 @@
 """Compare randomization methods over settings and seeds, here or on a cluster."""
 
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -68,7 +69,7 @@ def run(arguments: Namespace) -> int:
             f"arm alone",
             file=sys.stderr,
         )
-    out = study_folder(study, arguments.out, arguments.overwrite)
+    out = study_folder(study, arguments.out, arguments.overwrite, is_local=not arguments.scheduler)
     print(f"{out} keeps each finished run; the same command goes on from there.", flush=True)
     with progress_bar("Comparing") as show:
         results = compare(
@@ -81,7 +82,10 @@ def run(arguments: Namespace) -> int:
     _print_tables(results)
     print(f"Report: {out / REPORT_FILE}")
     if study.is_of_an_arm and results["methods"]:
-        print(f"Policies, for `sim2arm evaluate`: {out / POLICIES_FOLDER}")
+        files = dict.fromkeys(str(path.expanduser().resolve()) for path in code)
+        imports = [word for file in files for word in ("--import", file)]
+        command = shlex.join(["sim2arm", "evaluate", "POLICY", *imports])
+        print(f"Policies, for `{command}`: {out / POLICIES_FOLDER}")
     for failure in results["failures"]:
         print("sim2arm: {method}, seed {seed}, failed: {error}".format(**failure), file=sys.stderr)
     return 1 if results["failures"] else 0

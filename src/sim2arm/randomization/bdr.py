@@ -6,7 +6,14 @@ No gradient flows through the weights, so they are plain numpy, and reports can 
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_serializer, model_validator
+from pydantic import (
+    Field,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from sim2arm.errors import InputError
 from sim2arm.settings import AnyCase, Fraction, Settings
@@ -40,7 +47,7 @@ class BdrSettings(Settings):
             return build(data)
         data = dict(data)
         removed: dict[str, Any] = {}
-        if data.pop("balance_draws", False):
+        if "balance_draws" in data and _as_bool(data.pop("balance_draws"), "balance_draws"):
             removed["balance_draws"] = True
         if str(data.get("rarity")).lower() == "estimate":
             removed["rarity"] = data.pop("rarity").lower()
@@ -63,6 +70,14 @@ class BdrSettings(Settings):
                 f"BDR no longer trains with {' or '.join(asked)}. A policy that was trained so "
                 f"still runs; to train, start a new run without that setting"
             )
+
+
+def _as_bool(value: Any, key: str) -> bool:
+    """As a field would read it: YAML leaves `no` and `off` as text."""
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError(f"{key} is true or false, not {value!r:.80}") from None
 
 
 class Balancer:

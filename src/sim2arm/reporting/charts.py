@@ -15,6 +15,8 @@ _LEFT = 56  # px around the plotting area
 _RIGHT = 14
 _TOP = 10
 _BOTTOM = 36
+_Y_LABEL = 24  # px that the y label and the gaps beside the ticks' texts take
+_DIGIT = 7.3  # px, in the widest of the usual fonts
 _SERIF = 5  # px each way, at the ends of a dimension line
 _PADDING = 0.08  # of the range of the values
 _DOT = 2.5  # px
@@ -70,6 +72,7 @@ class Chart:
     labels: list[Label] = field(default_factory=list)
     x_marks: Ticks | None = None  # values and their texts, in place of round numbers
     y_marks: Ticks | None = None
+    _left: int = field(default=_LEFT, init=False)
 
     @classmethod
     def to_scale(
@@ -93,6 +96,7 @@ class Chart:
         chart = cls((0, cells.shape[1]), (0, cells.shape[0]), "", 340, 280)
         chart.x_marks = _centred(columns)
         chart.y_marks = _centred(rows)
+        chart.make_room_for_y_label()
         shares = np.nan_to_num((cells - ends[0]) / ((ends[1] - ends[0]) or 1.0))
         levels = np.linspace(0, 1, len(_VIRIDIS))
         for (row, column), share in np.ndenumerate(shares):
@@ -108,7 +112,7 @@ class Chart:
     @property
     def area(self) -> tuple[int, int, int, int]:
         """The left, top, right and bottom of the plotting area, in px."""
-        return _LEFT, _TOP, self.width - _RIGHT, self.height - _BOTTOM
+        return self._left, _TOP, self.width - _RIGHT, self.height - _BOTTOM
 
     def line(self, style: str, x: ArrayLike, y: ArrayLike, color: str = "") -> None:
         """Join the points."""
@@ -157,6 +161,11 @@ class Chart:
         if marks is None:
             marks = [(value, self.y_text(value)) for value in self._round_y()]
         return [(float(self._y(value)), text) for value, text in marks]
+
+    def make_room_for_y_label(self) -> None:
+        """Widen the margin for long ticks. This moves the plotting area, so draw afterwards."""
+        longest = max((len(text) for _, text in self.y_ticks()), default=0)
+        self._left = max(_LEFT, math.ceil(_Y_LABEL + _DIGIT * longest))
 
     def _round_y(self) -> list[float]:
         if not self.log_y:

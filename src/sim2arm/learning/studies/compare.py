@@ -1,18 +1,21 @@
 """Carrying out a study in a folder, which keeps each finished run so that none is repeated."""
 
 import json
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sim2arm.control.policy_file import save_policy
 from sim2arm.envs.contextual.episodes import Episodes
+from sim2arm.errors import InputError
+from sim2arm.evaluation.rollouts.confinement import draw_confined
 from sim2arm.files import claim_output, numbered, write_atomically
 from sim2arm.learning.studies.local import run_locally
-from sim2arm.learning.studies.plan import Job, Study, run_key
+from sim2arm.learning.studies.plan import Job, Row, Study, run_key
+from sim2arm.learning.studies.policies import policy_runs, stale_policies, unlisted_policies
 from sim2arm.learning.studies.report import FIGURE_FILES, FIGURES_FOLDER, write_report
-from sim2arm.learning.studies.results import FORMAT, POLICIES_FOLDER, policy_file, summarize
+from sim2arm.learning.studies.results import FORMAT, POLICIES_FOLDER, summarize
 from sim2arm.learning.studies.run_file import Run, load_run, save_run
 from sim2arm.learning.studies.schema import ArmRunSettings
 from sim2arm.replacing import replacing
@@ -32,12 +35,36 @@ def check_tasks(study: Study) -> None:
         if job.code:
             job.code.run()
         settings = job.settings
-        settings.train.check_trainable()
-        if isinstance(settings, ArmRunSettings):
-            _ = settings.experiment.loaded_task
-            Reward(settings.train.reward)
-        else:
-            Episodes(settings, 1, None)
+        with _naming(row):
+            if isinstance(settings, ArmRunSettings):
+                experiment = settings.experiment
+                draw_confined(experiment, experiment.training_domain, 1, experiment.evaluate.seed)
+                Reward(settings.train.reward)
+            else:
+                Episodes(settings, 1, None)
+
+
+def _check_training(study: Study, folder: Path, is_local: bool) -> None:
+    """Refuse now a run that `folder` lacks and that cannot train. Finished ones need not."""
+    finished = {run.key for run in _stored_runs(folder)}
+    for row in study.rows:
+        if all(job.key in finished for jobs in row.jobs.values() for job in jobs):
+            continue
+        train = row.settings.train
+        with _naming(row):
+            train.check_trainable()
+            if is_local and train.device != "cpu":
+                from sim2arm.learning.learner import _device  # torch is slow to import
+
+                _device(train.device)
+
+
+@contextmanager
+def _naming(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"row {row.name}: {error}") from error
 
 
 def unrandomized_rows(study: Study) -> list[str]:
@@ -51,13 +78,15 @@ def unrandomized_rows(study: Study) -> list[str]:
     ]
 
 
-def study_folder(study: Study, out: Path | None, overwrite: bool = False) -> Path:
+def study_folder(
+    study: Study, out: Path | None, overwrite: bool = False, is_local: bool = True
+) -> Path:
     """`out`, or the first of runs/NAME, runs/NAME-2, ... that is new or holds this study."""
     if out is None:
         folders = numbered(Path("runs", study.name))
         out = next(f for f in folders if overwrite or not f.exists() or _holds(f, study))
-    outputs = (*_OUTPUTS, POLICIES_FOLDER) if study.is_of_an_arm else _OUTPUTS
-    out = claim_output(out, study.name, outputs, overwrite or _holds(out, study))
+    _check_training(study, out, is_local)
+    out = claim_output(out, study.name, _outputs(study), overwrite or _holds(out, study))
     (out / RUNS_FOLDER).mkdir(exist_ok=True)
     return out
 
@@ -105,8 +134,10 @@ def compare(
                 errors[job.key] = outcome
     results = summarize(study, runs, errors)
     text = json.dumps(results, indent=1, allow_nan=False) + "\n"
-    policies = _policy_runs(study, runs)
-    with replacing(out, (RESULTS_FILE, REPORT_FILE, *FIGURE_FILES, *policies)) as replacement:
+    policies = policy_runs(study, runs)
+    stale = stale_policies(study, runs, out / RESULTS_FILE)
+    files = (RESULTS_FILE, REPORT_FILE, *FIGURE_FILES, *policies, *stale)
+    with replacing(out, files) as replacement:
         for name, run in policies.items():
             save_policy(run.policy(), replacement.staging / name)
         write_atomically(replacement.staging / RESULTS_FILE, text)
@@ -114,14 +145,8 @@ def compare(
     return results
 
 
-def _policy_runs(study: Study, runs: dict[str, Run]) -> dict[str, Run]:
-    """An arm's finished runs, by the file that each one's policy gets."""
-    return {
-        policy_file(row, seed): runs[jobs[0].key]
-        for row in study.rows
-        for seed, jobs in row.jobs.items()
-        if study.is_of_an_arm and jobs[0].key in runs
-    }
+def _outputs(study: Study) -> tuple[str, ...]:
+    return (*_OUTPUTS, POLICIES_FOLDER) if study.is_of_an_arm else _OUTPUTS
 
 
 def _stored_runs(folder: Path) -> list[Run]:
@@ -135,7 +160,8 @@ def _holds(folder: Path, study: Study) -> bool:
         return keys <= study.known
     results = folder / RESULTS_FILE
     if results.is_file():  # every run failed, or it is someone else's
-        return FORMAT.encode() in results.read_bytes()[:100]
+        is_a_studys = FORMAT.encode() in results.read_bytes()[:100]
+        return is_a_studys and not (study.is_of_an_arm and unlisted_policies(results))
     return (folder / RUNS_FOLDER).is_dir() and not any(
-        (folder / name).exists() for name in _OUTPUTS
+        (folder / name).exists() for name in _outputs(study)
     )

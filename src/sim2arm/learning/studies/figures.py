@@ -11,6 +11,7 @@ from sim2arm.reporting.charts import COLORS, Chart, Sheet, span
 
 Rows = dict[str, dict[str, Any]]
 _COLUMNS = 3  # of heat maps
+_PERCENT = (0.0, 100.0)
 _SEED = "#8c8c8c"
 _STAGGER = 0.3  # of the gap between two distributions: the rows' seeds stand side by side in it
 
@@ -44,7 +45,7 @@ def figures(methods: Rows) -> Iterator[tuple[str, str, Sheet]]:
     )
     for name, caption, rows, key in maps:
         if rows:
-            yield name, caption, _heat_maps(rows, key)
+            yield name, caption, _heat_maps(rows, key, _PERCENT if key == "percent" else None)
     if rows := having("curve"):
         yield "curves", "Learning curves: the mean of the seeds, and their range", _curves(rows)
     ablation = {
@@ -60,7 +61,7 @@ def figures(methods: Rows) -> Iterator[tuple[str, str, Sheet]]:
         )
 
 
-def _heat_maps(rows: Rows, key: str) -> Sheet:
+def _heat_maps(rows: Rows, key: str, ends: tuple[float, float] | None) -> Sheet:
     """One a row, on one colour scale. Parameters after the first share the horizontal axis."""
     values = np.concatenate([row[key] for row in rows.values()])
     charts = []
@@ -69,16 +70,21 @@ def _heat_maps(rows: Rows, key: str) -> Sheet:
         across = others[0][1] if len(others) == 1 else []
         chart = Chart.heat_map(
             np.reshape(row[key], (len(ticks), -1)),
-            (values.min(), values.max()),
+            ends or (values.min(), values.max()),
             number,
             [f"{tick:g}" for tick in ticks],
             [f"{tick:g}" for tick in across],
         )
         chart.title = name
-        chart.y_label = first
-        chart.x_label = " x ".join(other for other, _ in others)
+        chart.y_label = _with_unit(first, row)
+        chart.x_label = " x ".join(_with_unit(other, row) for other, _ in others)
         charts.append(chart)
     return Sheet(charts, min(len(rows), _COLUMNS))
+
+
+def _with_unit(parameter: str, row: dict[str, Any]) -> str:
+    unit = row.get("units", {}).get(parameter)
+    return f"{parameter} ({unit})" if unit else parameter
 
 
 def _legend(rows: Rows) -> dict[str, tuple[str, str]]:
@@ -94,9 +100,9 @@ def _transfer(rows: Rows) -> Sheet:
     places = np.arange(len(DISTRIBUTIONS))
     offsets = _STAGGER * ((np.arange(len(rows)) + 0.5) / len(rows) - 0.5)
     charts = []
-    for label, keys, scale in (
-        ("mean return", RETURN_FIGURES[: len(places)], 1),
-        ("success rate, %", SUCCESS_FIGURES[: len(places)], 100),
+    for label, keys, scale, ends in (
+        ("mean return", RETURN_FIGURES[: len(places)], 1, None),
+        ("success rate, %", SUCCESS_FIGURES[: len(places)], 100, _PERCENT),
     ):
         values = {  # (distributions, seeds)
             name: scale * np.array([row["transfer"]["by_seed"][key] for key in keys])
@@ -104,11 +110,12 @@ def _transfer(rows: Rows) -> Sheet:
         }
         chart = Chart(
             (-0.5, len(places) - 0.5),
-            span(np.hstack(list(values.values()))),
+            ends or span(np.hstack(list(values.values()))),
             "distribution",
             height=300,
             y_label=label,
         )
+        chart.make_room_for_y_label()
         chart.x_marks = list(enumerate(DISTRIBUTIONS))
         for (name, seeds), offset in zip(values.items(), offsets, strict=True):
             color, style = legend[name]
@@ -131,6 +138,7 @@ def _curves(rows: Rows) -> Sheet:
             height=300,
             y_label=f"{key} return",
         )
+        chart.make_room_for_y_label()
         for name, seeds in curves.items():
             color, style = legend[name]
             chart.band("", steps[name], seeds.min(axis=0), seeds.max(axis=0), color)

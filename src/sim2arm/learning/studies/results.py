@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import ttest_ind
 
+from sim2arm.arm.parameters import PARAMETERS
+from sim2arm.evaluation.analyses.axes import Axis
 from sim2arm.evaluation.statistics import domain_metrics, estimate
 from sim2arm.learning.studies.plan import NOISE_FLOOR, Row, Study
 from sim2arm.learning.studies.run_file import Run
@@ -140,6 +142,12 @@ def _arm_figures(settings: ArmRunSettings, arrays: dict[str, np.ndarray]) -> dic
     return {
         "task": experiment.task.kind,
         "domains": dict(zip(experiment.evaluate.grid, grid, strict=True)),
+        "units": {
+            name: "factor"
+            if Axis(experiment.nominal_arm, name).is_factor
+            else PARAMETERS[name].unit
+            for name in experiment.evaluate.grid
+        },
         "success_by_domain": arrays["successes"].mean(axis=(0, 2)).round(4).tolist(),
         "transfer": _estimates(by_seed)
         | {"episodes": experiment.evaluate.episodes, "spread_over_episodes": spreads},

@@ -25,6 +25,7 @@ _EXPERIMENTS = SHARE / "config"
 _SHIPPED = _EXPERIMENTS / "studies", _EXPERIMENTS
 _KIND = "study or experiment"
 _SECTIONS = tuple(Experiment.model_fields)
+_CONTEXTUAL_SECTIONS = ("train", "interface")
 _CONTEXTUAL_KEYS = (*Design.model_fields, *ContextualRunSettings.model_fields)
 _ARM_KEYS = (*Design.model_fields, *ArmRunSettings.model_fields, *_SECTIONS)
 
@@ -47,13 +48,18 @@ class StudyFile:
         self._keys: Tree = {"methods": ARM_METHODS} if is_arm else {}
         self._sections = _SECTIONS if is_arm else ()
         for tree in chain:
+            _require_mappings(tree, self._sections or _CONTEXTUAL_SECTIONS, source)
             own = {key: value for key, value in tree.items() if key not in self._sections}
             self._keys |= merge(self._keys, own)
         experiment_overrides = []
         for override in overrides:
             keys, value = parse_override(override)
+            change = _nested(keys, value)
+            origin = f"--set {override}"
+            _require_name(change, "experiment", origin)
+            _require_mappings(change, self._sections or _CONTEXTUAL_SECTIONS, origin)
             if keys[0] in self._sections:
-                _refuse_method_and_seed(_nested(keys, value), source)
+                _refuse_method_and_seed(change, source)
                 experiment_overrides.append(override)
             else:
                 assign(self._keys, keys, value)
@@ -63,6 +69,7 @@ class StudyFile:
         self._experiment: Tree | None = None
         if is_arm:
             self._experiment = read_whole(str(self._keys.pop("experiment")))
+            _require_mappings(self._experiment, _SECTIONS, source)
             for tree in chain:
                 _lay_sections_over(self._experiment, tree, source)
             apply_overrides(self._experiment, experiment_overrides)
@@ -73,13 +80,15 @@ class StudyFile:
         experiment = deepcopy(self._experiment)
         for key, value in deepcopy(changes).items():
             change = _nested(key.split("."), value)
+            _require_mappings(change, self._sections or _CONTEXTUAL_SECTIONS, source)
+            text = _as_json(value, f"{source}: {key}")
             if experiment is None or key.partition(".")[0] not in self._sections:
                 tree = merge(tree, change)
             elif isinstance(value, dict):
                 _lay_sections_over(experiment, change, source)
             else:  # as by --set, so that a new range keeps its distribution's `factor`
                 _check_sections(change, source)
-                apply_overrides(experiment, [f"{key}={json.dumps(value)}"])
+                apply_overrides(experiment, [f"{key}={text}"])
         if experiment is None:
             _refuse_method_and_seed(tree, source)
             assign(tree, ["train", "method"], "udr" if method == "specialist" else method)
@@ -100,6 +109,8 @@ def _read_chain(path: Path, depth: int) -> list[Tree]:
     if not isinstance(tree, dict):
         raise InputError(f"{path} is not a study: it holds no `key: value` lines")
     tree = {key: value for key, value in tree.items() if value is not None}
+    for key in ("extends", "experiment"):
+        _require_name(tree, key, path)
     bases = []
     if "extends" in tree:
         bases = _read_chain(find_base(tree, path, depth, _SHIPPED, _KIND), depth + 1)
@@ -120,6 +131,35 @@ def _nested(keys: list[str], value: Any) -> Tree:
     tree: Tree = {}
     assign(tree, keys, value)
     return tree
+
+
+def _as_json(value: Any, source: str) -> str:
+    """A variant's value must have this form, which the results keep."""
+    try:
+        return json.dumps(value)
+    except TypeError as error:
+        raise InputError(
+            f"{source}: YAML reads {value!s:.80} as a date or another type that no setting takes. "
+            f"Put text in quotes"
+        ) from error
+
+
+def _require_mappings(tree: Tree, sections: tuple[str, ...], source: object) -> None:
+    """Setting one key of a section that is no mapping would silently replace it."""
+    for section in sections:
+        if not isinstance(tree.get(section, {}), dict):
+            raise InputError(
+                f"{source}: {section} takes `key: value` lines, with a space after the colon, "
+                f"not {tree[section]!r:.80}"
+            )
+
+
+def _require_name(tree: Tree, key: str, source: object) -> None:
+    if isinstance(tree.get(key), dict | list):
+        raise InputError(
+            f"{source}: `{key}` takes a file or a shipped name. Give settings without `{key}` "
+            f"before them, such as train.updates"
+        )
 
 
 def _lay_sections_over(experiment: Tree, tree: Tree, source: object) -> None:
