@@ -53,3 +53,14 @@ def test_a_file_with_a_step_that_cannot_run_is_refused(tmp_path, step, cause):
     np.savez(tmp_path / "policy.npz", **arrays)
     with pytest.raises(InputError, match=cause):
         load_policy(tmp_path)
+
+
+def test_each_use_of_an_array_counts_towards_the_limit(tmp_path):
+    arrays = dict(np.load(STORED))
+    header = json.loads(arrays["header"].tobytes())
+    header["settings"]["steps"] = [["matmul", index, "square"] for index in range(1000)]
+    arrays["square"] = np.eye(67, dtype=np.float32)
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(tmp_path / "policy.npz", **arrays)
+    with pytest.raises(InputError, match="limit of 4,000,000 numbers"):
+        load_policy(tmp_path)

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 import torch
 from imported_models import arms, imported, model_of, random_observations, refusal
+from onnx.helper import make_node
 from stable_baselines3 import PPO, SAC, TD3
 from torch import nn
 
@@ -119,8 +120,45 @@ def test_the_action_is_found_among_other_outputs_or_has_to_be_named(path, capsys
     check_actions(path, output=1)
     export(Actor(lambda x, net: (x.cumsum(1)[:, :1], net(x)), nn.Linear(SIZE, 2)), path)
     check_actions(path, output=1)
+    assert "The action is the model's output" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    "action", [lambda y: y.chunk(2, -1)[0].tanh(), lambda y: y[:, :2].squeeze(0), torch.flatten]
+)
+@pytest.mark.parametrize("options", [{}, {"dynamic_axes": {"input": {0: "batch"}}}])
+def test_an_action_of_another_declared_shape_is_not_passed_over(path, capsys, action, options):
+    modules = nn.Linear(SIZE, 2 if action is torch.flatten else 4), nn.Linear(SIZE, 2)
+    export(Actor(lambda x, net, std: (action(net(x)), std(x).exp()), *modules), path, **options)
+    assert "name that one `action`" in refusal(capsys, path)
+
+
+@pytest.mark.parametrize(
+    ("cause", "node", "shape", "numbers"),
+    [
+        ("do not divide", make_node("Split", ["big", "n"], ["action", "b", "c"]), [9], [9, -9, 9]),
+        ("over 4,000,000", make_node("Identity", ["big"], ["action"]), [0, 10**10], [0]),
+        ("over 32 axes", make_node("Identity", ["big"], ["action"]), [2**62] * 10**4, [0]),
+        ("limit of 32,000,000", make_node("Max", ["big"] * 10**4, ["action"]), [10**6], [0]),
+        ("limit of 32,000,000", make_node("MatMul", ["big"] * 2, ["action"]), [999, 999], [0]),
+        ("axis twice", make_node("Slice", ["big", "n", "n", "n"], ["action"]), [9], [0, 0]),
+    ],
+)
+def test_a_small_file_cannot_ask_for_much_work(path, capsys, cause, node, shape, numbers):
+    info = onnx.helper.make_tensor_value_info
+    stored = {"shape": shape, "n": numbers}
+    graph = onnx.helper.make_graph(
+        [make_node("ConstantOfShape", ["shape"], ["big"]), node],
+        "actor",
+        [info("input", onnx.TensorProto.FLOAT, [1, SIZE])],
+        [info("action", onnx.TensorProto.FLOAT, [1, 2])],
+        [onnx.numpy_helper.from_array(np.array(value), name) for name, value in stored.items()],
+    )
+    onnx.save(onnx.helper.make_model(graph), path)
+    assert cause in refusal(capsys, path)
+
+
+DROPPED = torch.tensor([1.0] * 7 + [-1.0])  # a NaN, but only once the elbow moves fast
 REFUSED = {
     "deterministic=True": lambda x, net: net(x) + torch.randn_like(net(x)),
     "needs Softmax, and only these": lambda x, net: net(x).softmax(1),
@@ -129,6 +167,9 @@ REFUSED = {
     "treats the observations of a batch differently": lambda x, net: net(x) + torch.eye(2),
     "its action has 3 values": lambda x, net: x[:, :3],
     "its action is not finite": lambda x, net: net((-1 - x * x).sqrt()),
+    "a value that the model then drops": lambda x, net: (x[:, :8].abs() * DROPPED + 0.5).sqrt()[
+        :, :2
+    ],
     "NaN or infinity": lambda x, net: net(x) * torch.nan,
 }
 

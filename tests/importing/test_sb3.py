@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import pickle
+import struct
 import zipfile
 from functools import partial
 
@@ -15,10 +16,11 @@ from imported_models import arms, imported, model_of, random_observations, refus
 from stable_baselines3 import A2C, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from sim2arm import load_experiment
 from sim2arm.cli.main import main
+from sim2arm.control.fields import observation_fields
 from sim2arm.control.observation import ACTION
 from sim2arm.importing.sb3 import _ACTIVATIONS
 
@@ -131,6 +133,54 @@ def test_a_file_that_cannot_show_raw_observations_needs_the_users_word(path, cap
     assert run_import(path, "Reach-v0", "--set", LAB) == 0
 
 
+def scaled(name, experiment, gain):
+    env = gymnasium.make(f"sim2arm:{name}", experiment=experiment, engine="batched")
+    env = gymnasium.wrappers.TransformObservation(env, lambda x: x * np.float32(gain), None)
+    return DummyVecEnv([lambda: env])
+
+
+@pytest.mark.parametrize("field", ["velocity", "near_error", "last_action"])
+def test_one_scaled_field_is_refused(path, capsys, field):
+    gain = np.ones(67)
+    gain[observation_fields(load_experiment(None, ["task.observation=tracking"]).task)[field]] = 0.1
+    model_of(A2C, scaled("Reach-v0", None, gain), steps=5).save(path)
+    assert "it was trained" in refusal(capsys, path)
+
+
+def test_without_evidence_raw_observations_are_assumed_aloud(path, capsys):
+    def is_assumed(*options):
+        assert run_import(path, "Reach-v0", *options) == 0
+        return "Assumed: no wrapper" in capsys.readouterr().out
+
+    PPO("MlpPolicy", arms()).save(path)
+    assert is_assumed() and not is_assumed("--raw-observations")
+    model_of(SAC, arms(), steps=10).save(path)
+    assert not is_assumed()
+    SAC.load(path, arms()).save(path)
+    assert is_assumed()
+    lab = load_experiment(None, [LAB, "task.steps=30"])
+    model_of(A2C, scaled("Reach-v0", lab, 0.1), steps=5).save(path)
+    assert is_assumed("--set", LAB)
+    model_of(SAC, arms(experiment=lab), steps=60).save(path)  # its last step ends the episodes
+    assert is_assumed("--set", LAB)
+
+
+def test_an_error_names_only_the_options_that_were_given(path, capsys):
+    error = refusal(capsys, path, "Reach-v0", "--set=task.rate=-1")
+    assert error.count("--set") == 1 and "--set task.rate=-1" in error
+
+
+def test_a_stride_that_leaves_its_storage_is_refused(path, content, capsys):
+    weights = zipfile.ZipFile(io.BytesIO(content)).read("policy.pth")
+    index = zipfile.ZipFile(io.BytesIO(weights)).read("archive/data.pkl")
+    # The first layer becomes (5, 67), so that 4 strides of 2^60 floats wrap around to 0.
+    index = index.replace(b"K\x08KC\x86", b"K\x05KC\x86", 1)
+    index = index.replace(b"KCK\x01\x86", b"\x8a\x08" + struct.pack("<q", 2**60) + b"K\x01\x86", 1)
+    changed = rezipped(weights, {"archive/data.pkl": index})
+    path.write_bytes(rezipped(content, {"policy.pth": changed}))
+    assert "inside its storage" in refusal(capsys, path)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -200,7 +250,7 @@ def test_no_pickle_in_the_file_is_ever_run(path, content, capsys):
             field[":serialized:"] = base64.b64encode(hostile).decode()
     others = dict.fromkeys(["pytorch_variables.pth", "policy.optimizer.pth"], in_torch.getvalue())
     path.write_bytes(rezipped(content, {"data": json.dumps(data), **others}))
-    assert run_import(path) == 0
+    assert run_import(path, "Reach-v0", "--raw-observations") == 0
     assert not marker.exists()
     with pytest.raises(Exception):  # noqa: B017
         PPO.load(path)

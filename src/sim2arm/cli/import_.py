@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--raw-observations",
         action="store_true",
-        help="no wrapper changed its observations; only asked for where a .zip cannot show that",
+        help="no wrapper changed its observations; asked for where a .zip leaves a doubt",
     )
     add_overrides(parser)
     add_output(parser, "import")
@@ -53,5 +53,9 @@ def run(arguments: Namespace) -> int:
         f"{out / POLICY_FILE}: {policy.observation_size} values in the `{policy.layout}` layout, "
         f"for `{policy.experiment.task.kind}` at {policy.experiment.task.rate:g} Hz"
     )
+    if "output" in policy.notes:
+        print(f"The action is the model's output {policy.notes['output']!r}.")
+    if "assumed" in policy.notes:
+        print(f"Assumed: {policy.notes['assumed']}")
     print_next("evaluate", out / POLICY_FILE, "--out", out)
     return 0

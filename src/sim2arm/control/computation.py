@@ -9,6 +9,7 @@ from sim2arm.errors import InputError
 
 MAX_STEPS = 1000
 MAX_WIDTH = 4096
+MAX_NUMBERS = 4_000_000  # in float64, half of what a policy file may hold
 OPERATORS: dict[str, np.ufunc] = {
     name: getattr(np, name)
     for name in (
@@ -40,12 +41,20 @@ def compute(steps: Sequence[Step], observation: np.ndarray) -> np.ndarray:
 
 def output_width(steps: Sequence[Step], input_width: int) -> int:
     """The width of the last result. Raises an InputError for steps that cannot run."""
-    if len(steps) > MAX_STEPS:
-        raise InputError(f"its actor is over the limit of {MAX_STEPS:,} operations")
+    _check_size(steps)
     widths = [input_width]
     for step in steps:
         widths.append(step_width(step, widths))
     return widths[-1]
+
+
+def _check_size(steps: Sequence[Step]) -> None:
+    """A constant counts at each use, as each takes its time."""
+    if len(steps) > MAX_STEPS:
+        raise InputError(f"its actor is over the limit of {MAX_STEPS:,} operations")
+    constants = (each for step in steps for each in step.operands if not isinstance(each, int))
+    if sum(each.size for each in constants) > MAX_NUMBERS:
+        raise InputError(f"its actor is over the limit of {MAX_NUMBERS:,} numbers")
 
 
 def step_width(step: Step, widths: Sequence[int]) -> int:
@@ -89,8 +98,12 @@ def step_contents(steps: Sequence[Step]) -> tuple[list[Any], dict[str, np.ndarra
 
 def stored_steps(rows: list[Any], arrays: dict[str, np.ndarray]) -> list[Step]:
     """The inverse of `step_contents`."""
-    constants = {name: array.astype(float) for name, array in arrays.items()}
-    return [
-        Step(operator, tuple(each if type(each) is int else constants[each] for each in operands))
+    steps = [
+        Step(operator, tuple(each if type(each) is int else arrays[each] for each in operands))
         for operator, *operands in rows
+    ]
+    _check_size(steps)  # before the copies are made
+    return [
+        Step(operator, tuple(o if isinstance(o, int) else o.astype(float) for o in operands))
+        for operator, operands in steps
     ]

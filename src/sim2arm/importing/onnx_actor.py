@@ -8,42 +8,53 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
-from sim2arm.control.computation import Step
+from sim2arm.control.computation import MAX_NUMBERS, Step
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
-from sim2arm.importing.onnx_operators import OPERATORS
+from sim2arm.importing.onnx_operators import OPERATORS, bounded, work
 from sim2arm.importing.sizes import check_observation_size
-from sim2arm.importing.tracing import MAX_NUMBERS, Trace, Traced
+from sim2arm.importing.tracing import Trace, Traced
 
 _OLDEST_OPSET = 11  # before it, Clip and Slice took their bounds as attributes
 _MAX_NODES = 5000
 _MAX_BATCH = 4096
-_MAX_CONSTANTS = 8 * MAX_NUMBERS  # numbers, counting each copy that a node makes
+_MAX_WORK = 8 * MAX_NUMBERS  # numbers that the nodes read and make, in all
 _STANDARD = ("", "ai.onnx")
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 _TYPES = (*_FLOATS, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
-def read_onnx(content: bytes, experiment: Experiment) -> list[Step]:
-    """The steps to the model's action. Its other outputs, such as a value, are left out."""
+class _Budget:
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def charge(self, numbers: int) -> None:
+        self._spent += numbers
+        if self._spent > _MAX_WORK:
+            raise InputError(f"the nodes work on more than the limit of {_MAX_WORK:,} numbers")
+
+
+def read_onnx(content: bytes, experiment: Experiment) -> tuple[list[Step], dict[str, str]]:
+    """The steps to the model's action, and notes. Other outputs, such as a value, are left out."""
     graph = _parse(content).graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     observation = _observation([each for each in graph.input if each.name not in stored])
     shape = _observation_shape(observation, experiment)
-    action = _action(graph.output, len(shape))
+    action = _action(graph, _sizes(observation)[:-1])
     nodes, names = _needed(graph.node, action)
     trace = Trace(shape)
     values: dict[str, Any] = {"": None, observation.name: trace.observation}
-    values |= {name: _array(tensor) for name, tensor in stored.items() if name in names}
-    made = 0
+    budget = _Budget()
+    for name, tensor in stored.items():
+        if name in names:
+            budget.charge(math.prod(bounded(tensor.dims)))
+            values[name] = _array(tensor)
     for node in nodes:
-        results = _run(node, [values[name] for name in node.input])
+        results = _run(node, [values[name] for name in node.input], budget)
         values.update(zip(node.output, results, strict=False))
-        made += sum(each.size for each in results if isinstance(each, np.ndarray))
-        if made > _MAX_CONSTANTS:
-            raise InputError(f"its nodes make more than the limit of {_MAX_CONSTANTS:,} numbers")
-    return trace.steps_to(values[action])
+    notes = {"output": action[:200]} if len(graph.output) > 1 else {}
+    return trace.steps_to(values[action]), notes
 
 
 def _parse(content: bytes) -> Any:
@@ -92,16 +103,45 @@ def _sizes(value: Any) -> list[int]:
     return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
 
 
-def _action(outputs: Any, rank: int) -> str:
-    """The output that is named so, or the only one with two values, or else the first."""
-    named = [each.name for each in outputs if each.name.lower() in ("action", "actions")]
-    pairs = [each.name for each in outputs if _sizes(each)[rank - 1 :] == [2]]
-    candidates = named or pairs or [outputs[0].name]
-    if len(candidates) > 1:
-        raise InputError(
-            f"any of its outputs {candidates!r:.200} could be the action: name that one `action`"
-        )
+def _action(graph: Any, batch: list[int]) -> str:
+    """The only output, or the one that is named so, or the only one that can be the action."""
+    names = [each.name for each in graph.output]
+    if len(names) == 1:
+        return names[0]
+    candidates = [name for name in names if name.lower() in ("action", "actions")]
+    if not candidates:
+        # By its shape alone, a log-probability of (batch,) could be a flattened action.
+        sums = _sums(graph.node) if batch else set()
+        candidates = [
+            each.name
+            for each in graph.output
+            if _may_hold_pairs(each, batch) and not (each.name in sums and _sizes(each) == batch)
+        ]
+    if len(candidates) != 1:
+        which = f"any of its outputs {candidates!r:.200}" if candidates else "none of its outputs"
+        raise InputError(f"{which} could be the action: name that one `action`")
     return candidates[0]
+
+
+def _may_hold_pairs(output: Any, batch: list[int]) -> bool:
+    """Whether its declared shape allows two values for each observation, on whichever axes."""
+    sizes = _sizes(output)
+    if not sizes:
+        return not output.type.tensor_type.HasField("shape")
+    if sizes[-1] <= 0 or sizes[-1] == 2:
+        return True
+    known = math.prod(bounded([size for size in sizes if size > 0]))
+    return known == 2 * max([1, *batch]) or (known == 2 and min(sizes) <= 0)
+
+
+def _sums(nodes: Any) -> set[str]:
+    """The names of sums along an axis, and of what only adds those up: log-probabilities."""
+    names: set[str] = set()
+    for node in nodes:
+        is_combined = node.op_type in ("Add", "Sub", "Neg") and names.issuperset(node.input)
+        if node.op_type == "ReduceSum" or is_combined:
+            names.update(node.output)
+    return names
 
 
 def _needed(nodes: Any, output: str) -> tuple[list[Any], set[str]]:
@@ -127,16 +167,18 @@ def _needed(nodes: Any, output: str) -> tuple[list[Any], set[str]]:
     return kept[::-1], names
 
 
-def _run(node: Any, inputs: list[Any]) -> list[Any]:
+def _run(node: Any, inputs: list[Any], budget: _Budget) -> list[Any]:
     attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
     attributes |= {k: _array(v) for k, v in attributes.items() if isinstance(v, TensorProto)}
     if node.op_type == "Split":
         attributes["num_outputs"] = len(node.output)
     try:
+        budget.charge(work(node.op_type, inputs, attributes))
         result = OPERATORS[node.op_type](*inputs, **attributes)
+        results = result if isinstance(result, list) else [result]
+        budget.charge(sum(each.size for each in results if isinstance(each, np.ndarray)))
     except (InputError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"its {node.op_type} node {node.name!r:.60}: {error}") from error
-    results = result if isinstance(result, list) else [result]
     return [each if isinstance(each, Traced) else np.asarray(each) for each in results]
 
 
@@ -148,4 +190,5 @@ def _array(tensor: Any) -> np.ndarray:
     if tensor.data_type not in _TYPES:
         kind = TensorProto.DataType.Name(tensor.data_type)
         raise InputError(f"its tensor {tensor.name!r:.60} is {kind}: export it in float32")
+    bounded(tensor.dims)
     return numpy_helper.to_array(tensor)

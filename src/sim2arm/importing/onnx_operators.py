@@ -12,17 +12,49 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from sim2arm.control.computation import MAX_NUMBERS
 from sim2arm.errors import InputError
 from sim2arm.importing import activations
-from sim2arm.importing.tracing import MAX_NUMBERS, Traced, shape_of
+from sim2arm.importing.tracing import Traced, shape_of
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
+_BROADCASTING = ("Add", "Div", "Equal", "Max", "Min", "Mul", "Pow", "Sub", "Where")
+_MAX_RANK = 32
+_LEAST_WORK = 256  # for handling a tensor of any size
 
 
-def _bounded(shape: Sequence[int]) -> tuple[int, ...]:
+def work(operator: str, inputs: list[Any], attributes: dict[str, Any]) -> int:
+    """About how many numbers a node will read, to charge before it runs.
+
+    The Trace has limits of its own for what depends on the observation.
+    """
+    constants = [each for each in inputs if isinstance(each, np.ndarray)]
+    numbers = sum(_extent(each.shape) for each in constants)
+    if operator in _BROADCASTING and constants:
+        shape = reduce(np.broadcast_shapes, {each.shape for each in constants})
+        numbers = len(constants) * _extent(shape)
+    elif operator in ("Gemm", "MatMul") and isinstance(inputs[0], np.ndarray):
+        a, b = inputs[:2]
+        inner = a.shape[0 if attributes.get("transA") else -1]
+        numbers += _extent(a.shape) * _extent(b.shape) // max(inner, 1)
+    elif operator == "Concat" and len(constants) < len(inputs):
+        numbers *= sum(each.shape[-1] for each in inputs)  # each part is placed by a product
+    elif operator == "Slice":
+        numbers *= len(inputs[1])  # a copy for each axis
+    return numbers + _LEAST_WORK * (len(inputs) + attributes.get("num_outputs", 1))
+
+
+def _extent(shape: Sequence[int]) -> int:
+    """An empty axis counts as 1, since indices are still made along the others."""
+    return math.prod(max(size, 1) for size in shape)
+
+
+def bounded(shape: Sequence[int]) -> tuple[int, ...]:
     """A shape for which it is safe to make an array."""
+    if len(shape) > _MAX_RANK:
+        raise InputError(f"it makes a tensor of over {_MAX_RANK} axes")
     sizes = tuple(map(int, shape))
-    if math.prod(sizes) > MAX_NUMBERS:
+    if _extent(sizes) > MAX_NUMBERS:
         raise InputError(f"it makes a tensor of shape {sizes}, over {MAX_NUMBERS:,} numbers")
     return sizes
 
@@ -39,7 +71,7 @@ def _last_axis_only(x: Traced, *axes: int) -> None:
 
 def _elementwise(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def apply(*inputs: Any) -> Any:
-        _bounded(np.broadcast_shapes(*map(shape_of, inputs)))
+        bounded(np.broadcast_shapes(*map(shape_of, inputs)))
         return reduce(function, inputs)
 
     return apply
@@ -54,7 +86,7 @@ def _divide(first: Any, second: Any) -> Any:
 def _product(a: Any, b: Any) -> Any:
     _constant_only(b)
     if not isinstance(a, Traced):
-        _bounded((*a.shape[:-1], *b.shape[:-2], b.shape[-1]))
+        bounded((*a.shape[:-1], *b.shape[:-2], b.shape[-1]))
     return a @ b
 
 
@@ -102,12 +134,12 @@ def _constant(**attributes: Any) -> Any:
 
 
 def _constant_of_shape(shape: Any, *, value: Any = 0.0) -> Any:
-    return np.full(_bounded(shape), np.ravel(value)[0])
+    return np.full(bounded(shape), np.ravel(value)[0])
 
 
 def _where(condition: Any, chosen: Any, other: Any) -> Any:
     _constant_only(condition, chosen, other)
-    _bounded(np.broadcast_shapes(condition.shape, chosen.shape, other.shape))
+    bounded(np.broadcast_shapes(condition.shape, chosen.shape, other.shape))
     return np.where(condition, chosen, other)
 
 
@@ -148,18 +180,18 @@ def _unsqueeze(x: Any, given: Any = None, *, axes: Any = None) -> Any:
 
 
 def _expand(x: Any, shape: Any) -> Any:
-    shape = _bounded(np.broadcast_shapes(x.shape, tuple(shape)))
+    shape = bounded(np.broadcast_shapes(x.shape, tuple(shape)))
     return _rearranged(x, lambda array: np.broadcast_to(array, shape))
 
 
 def _gather(x: Any, indices: Any, *, axis: int = 0) -> Any:
     _constant_only(indices)
     others = [size for index, size in enumerate(x.shape) if index != axis % len(x.shape)]
-    _bounded((*others, *indices.shape))
+    bounded((*others, *indices.shape))
     if not isinstance(x, Traced):
         return np.take(x, indices, axis)
     _last_axis_only(x, axis)
-    selection = np.zeros(_bounded((x.shape[-1], indices.size)))
+    selection = np.zeros(bounded((x.shape[-1], indices.size)))
     selection[indices.ravel(), np.arange(indices.size)] = 1.0
     return (x @ selection).reshaped((*x.shape[:-1], *indices.shape))
 
@@ -167,6 +199,8 @@ def _gather(x: Any, indices: Any, *, axis: int = 0) -> Any:
 def _slice(x: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
     axes = range(len(starts)) if axes is None else axes
     steps = [1] * len(starts) if steps is None else steps
+    if len({axis % len(x.shape) for axis in axes}) < len(axes):
+        raise InputError("it names an axis twice")
     for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
         indices = np.arange(x.shape[axis])[start:end:step]
         if not np.array_equal(indices, np.arange(x.shape[axis])):
@@ -181,18 +215,20 @@ def _split(
     sizes = split if given is None else given
     if sizes is None:
         sizes = [math.ceil(x.shape[axis] / num_outputs)] * num_outputs
+    elif len(sizes) != num_outputs or min(sizes) < 0 or sum(map(int, sizes)) != x.shape[axis]:
+        raise InputError(f"its sizes do not divide {x.shape[axis]} values among its outputs")
     parts = np.split(np.arange(x.shape[axis]), np.cumsum(sizes)[:-1])
     return [_gather(x, indices, axis=axis) for indices in parts]
 
 
 def _concat(*parts: Any, axis: int) -> Any:
-    _bounded([sum(math.prod(part.shape) for part in parts)])
+    bounded([sum(math.prod(part.shape) for part in parts)])
     traced = [part for part in parts if isinstance(part, Traced)]
     if not traced:
         return np.concatenate(parts, axis)
     _last_axis_only(traced[0], axis)
     starts = np.cumsum([0, *(part.shape[-1] for part in parts)])
-    _bounded((starts[-1], starts[-1]))
+    bounded((starts[-1], starts[-1]))
     placed = (
         _product(part, np.eye(part.shape[-1], starts[-1], start))
         for part, start in zip(parts, starts, strict=False)

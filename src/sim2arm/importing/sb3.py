@@ -66,8 +66,10 @@ _OPTIONS = {
 _CLIP_MEAN = 2.0  # SAC's default with gSDE
 
 
-def read_sb3(content: bytes, max_bytes: int, experiment: Experiment, is_raw: bool) -> list[Step]:
-    """The steps of `model.predict(observation, deterministic=True)`, up to its clipping.
+def read_sb3(
+    content: bytes, max_bytes: int, experiment: Experiment, is_raw: bool
+) -> tuple[list[Step], dict[str, str]]:
+    """The steps of `model.predict(observation, deterministic=True)`, up to its clipping, and notes.
 
     `is_raw` is the user's word that no wrapper changed the observations, if the file cannot tell.
     """
@@ -81,11 +83,12 @@ def read_sb3(content: bytes, max_bytes: int, experiment: Experiment, is_raw: boo
     activation = _activation(options.get("activation_fn"), architecture.activation)
     size = check_spaces(data, experiment)
     weights = TorchWeights(members.read("policy.pth"), max_bytes)
-    check_raw_observations(data, experiment, is_raw)
+    is_off_policy = architecture.output != "action_net"
+    assumed = check_raw_observations(data, experiment, is_raw, is_off_policy)
 
     is_sac = architecture.output == "actor.mu"
     clip_mean = options.get("clip_mean", _CLIP_MEAN) if is_sac and options.get("use_sde") else 0
-    layers = _layer_names(weights.names, architecture, is_output_wrapped=clip_mean > 0)
+    layers = _layer_names(set(weights.names), architecture, is_output_wrapped=clip_mean > 0)
     trace = Trace((size,))
     value: Any = trace.observation
     for layer in layers:
@@ -94,8 +97,9 @@ def read_sb3(content: bytes, max_bytes: int, experiment: Experiment, is_raw: boo
             value = activation(value)
     if clip_mean > 0:
         value = activations.clip(value, -clip_mean, clip_mean)
-    is_squashed = architecture.output != "action_net" or options.get("squash_output")
-    return trace.steps_to(np.tanh(value) if is_squashed else value)
+    is_squashed = is_off_policy or options.get("squash_output")
+    steps = trace.steps_to(np.tanh(value) if is_squashed else value)
+    return steps, {"assumed": assumed} if assumed else {}
 
 
 def _architecture(policy_class: dict[str, Any]) -> _Architecture:
@@ -135,7 +139,7 @@ def _activation(text: str | None, default: str) -> Callable[[Any], Any]:
 
 
 def _layer_names(
-    tensors: list[str], architecture: _Architecture, is_output_wrapped: bool
+    tensors: set[str], architecture: _Architecture, is_output_wrapped: bool
 ) -> list[str]:
     """The actor's linear layers in their order, which must account for all of its tensors."""
     layers: list[str] = []

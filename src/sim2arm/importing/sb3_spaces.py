@@ -1,7 +1,7 @@
 """Whether a Stable-Baselines3 model met the environment's own observations and actions.
 
 A `.zip` holds neither VecNormalize's statistics nor its `norm_obs`. But it holds the last
-observations that the model was given, and raw ones obey relations that any scaling breaks.
+observations that the model was given, and raw ones obey relations that most scalings break.
 """
 
 import base64
@@ -18,6 +18,10 @@ from sim2arm.experiment import Experiment
 from sim2arm.importing.sizes import check_observation_size
 
 _ROUNDING = 1e-4  # well above float32's
+_NEAR = 10.0  # where `near_error` saturates, in fine errors; a layout never changes
+_SLOW = 0.15  # where `fine_velocity` saturates
+_REACH_MARGIN = 1.05  # for a goal that is sensed with an error
+_AT_REST = 0.2  # of a joint's speed scale, far above a sensor's noise
 _WITH_STATISTICS = "export the actor to ONNX with the normalization in front, and import that"
 
 
@@ -37,37 +41,70 @@ def check_spaces(data: dict[str, Any], experiment: Experiment) -> int:
     return size
 
 
-def check_raw_observations(data: dict[str, Any], experiment: Experiment, is_raw: bool) -> None:
-    """Refuse a model whose observations were changed, or, unless `is_raw`, may have been."""
+def check_raw_observations(
+    data: dict[str, Any], experiment: Experiment, is_raw: bool, is_off_policy: bool
+) -> str | None:
+    """Refuse a model whose observations were changed or, unless `is_raw`, show signs of it.
+
+    Returns what is assumed of a file that has no evidence either way.
+    """
     size = observation.observation_size(experiment.setup)
     seen = _observations(data, "_last_obs", size)
-    if seen is not None and experiment.task.observation != "lab":
-        _check_relations(seen, experiment)
-        return
-    # Only VecNormalize and the off-policy learners keep `_last_original_obs`.
-    is_unwrapped = data.get("_last_original_obs", "left out") is None
-    has_own_bounds = _bounds(data["observation_space"], "high") == {observation.MAX_VALUE}
     original = _observations(data, "_last_original_obs", size)
-    is_confirmed = seen is not None and _share_a_goal(seen, original, experiment)
-    if not (is_raw or (has_own_bounds and (is_unwrapped or is_confirmed))):
-        raise InputError(
-            "it does not show whether a wrapper such as VecNormalize changed its observations. If "
-            f"none did, pass --raw-observations. If one did, {_WITH_STATISTICS}"
-        )
+    is_lab = experiment.task.observation == "lab"
+    held = [each for each in (seen, original) if each is not None]
+    if held and not is_lab:
+        _check_relations(np.concatenate(held), experiment)
+    if is_raw:
+        return None
+    if _bounds(data["observation_space"], "high") != {observation.MAX_VALUE}:
+        raise _doubt("its observation space has other bounds than the environment's")
+    if seen is None and data.get("_last_obs", "left out") is not None:
+        raise _doubt("its last observations are left out, or are not float32")
+    if seen is not None and not is_lab:
+        return None
+    if seen is not None and original is not None and _share_a_goal(seen, original, experiment):
+        return None
+    # Only VecNormalize and the off-policy learners keep `_last_original_obs`.
+    if not is_off_policy and data.get("_last_original_obs") is not None:
+        raise _doubt("it was trained behind VecNormalize")
+    if is_lab and not _could_be_raw_lab(held, experiment):
+        raise _doubt("its last observations are unlike the arm's")
+    cause = "those of the `lab` layout cannot" if seen is not None else "it holds none that could"
+    return (
+        f"no wrapper, such as VecNormalize, changed the model's observations, as {cause} show "
+        f"that. If one did, this policy is wrong: {_WITH_STATISTICS}."
+    )
+
+
+def _doubt(sign: str) -> InputError:
+    return InputError(
+        f"{sign}, so a wrapper may have changed its observations. If none did, pass "
+        f"--raw-observations. If one did, {_WITH_STATISTICS}"
+    )
 
 
 def _check_relations(seen: np.ndarray, experiment: Experiment) -> None:
     values = {name: seen[:, at] for name, at in observation_fields(experiment.task).items()}
-    if not _is_close(np.square(values["elbow"]).sum(axis=1), 1.0):
+    relations = [
+        (np.square(values["elbow"]).sum(axis=1), 1.0),
+        (observation.saturate(values["velocity"] / _SLOW), values["fine_velocity"]),
+    ]
+    if "history" in values and values["history"].size:
+        relations.append((values["history"][:, :2], values["last_action"]))
+    if not all(_is_close(*sides) for sides in relations):
         raise InputError(
             "it was trained on normalized or otherwise changed observations, as with "
             f"VecNormalize's norm_obs=True, and a .zip lacks the statistics: {_WITH_STATISTICS}"
         )
-    fine_error = observation.normaliser(experiment.setup).fine_error
-    if not _is_close(observation.saturate(2 * values["error"] / fine_error), values["fine_error"]):
+    error = 2 * values["error"] / observation.normaliser(experiment.setup).fine_error
+    if not (
+        _is_close(observation.saturate(error), values["fine_error"])
+        and _is_close(observation.saturate(error / _NEAR), values["near_error"])
+    ):
         raise InputError(
-            "it was trained with another task.tolerance or reach than this experiment's: give its "
-            "own with --experiment"
+            "it was trained with another task.tolerance or reach than this experiment's, or a "
+            "wrapper scaled its errors: give its own experiment with --experiment"
         )
     if "guide" in values:
         layout = "adaptive" if values["guide"].any() else "unguided"
@@ -75,18 +112,38 @@ def _check_relations(seen: np.ndarray, experiment: Experiment) -> None:
             raise InputError(f"it observes in the `{layout}` layout: set task.observation={layout}")
 
 
-def _share_a_goal(seen: np.ndarray, original: np.ndarray | None, experiment: Experiment) -> bool:
-    """In the `lab` layout, the tip less its error is the goal, in every raw step of an episode."""
-    if original is None:
-        return False
+def _lab_goals(rows: np.ndarray, experiment: Experiment) -> np.ndarray:
+    """In the `lab` layout, the tip less its error is the goal (environments, 2)."""
     arm = experiment.nominal_arm
     fields = observation_fields(experiment.task)
-    both = np.array([seen, original])
-    shoulder, elbow = both[..., fields["joint_position"]].T
+    shoulder, elbow = rows[:, fields["joint_position"]].T
     length1, length2 = arm.nominal["length"]
     tip = planar_tip(length1, length2, shoulder, arm.elbow_sign * elbow + arm.elbow_zero)
-    goals = np.transpose(tip) - both[..., fields["tip_error"]]
-    return bool((abs(goals[0] - goals[1]) < _ROUNDING).all(axis=1).any())
+    goals: np.ndarray = np.transpose(tip) - rows[:, fields["tip_error"]]
+    return goals
+
+
+def _share_a_goal(seen: np.ndarray, original: np.ndarray, experiment: Experiment) -> bool:
+    """As the raw steps of an episode do."""
+    change = _lab_goals(seen, experiment) - _lab_goals(original, experiment)
+    return bool((abs(change) < _ROUNDING).all(axis=1).any())
+
+
+def _could_be_raw_lab(held: list[np.ndarray], experiment: Experiment) -> bool:
+    """Goals are within reach. Between two steps, only a new goal or a new episode changes one."""
+    reach = _REACH_MARGIN * experiment.nominal_arm.reach
+    if not all((np.hypot(*_lab_goals(each, experiment).T) <= reach).all() for each in held):
+        return False
+    if len(held) < 2:
+        return True
+    seen, before = held
+    fields = observation_fields(experiment.task)
+    scale = observation.normaliser(experiment.setup)
+    rest = _AT_REST * np.array([scale.speed1, scale.speed2])
+    speeds = abs(np.array(held)[..., fields["joint_velocity"]])
+    travel = abs(seen - before)[:, fields["joint_position"]]
+    has_moved_on = (travel <= (speeds.sum(axis=0) + rest) * 2 * scale.period).all(axis=1)
+    return bool((has_moved_on | (speeds[0] <= rest).all(axis=1)).any())
 
 
 def _observations(data: dict[str, Any], key: str, size: int) -> np.ndarray | None:

@@ -14,6 +14,7 @@ from sim2arm.errors import InputError
 from sim2arm.importing.zip_members import ZipMembers
 
 _MAX_INDEX_BYTES = 1_000_000
+_MAX_RANK = 8
 _DICT = "collections OrderedDict"
 _TENSOR = "torch._utils _rebuild_tensor_v2"
 _STORAGES: dict[str, np.dtype] = {
@@ -53,8 +54,10 @@ class TorchWeights:
         storage, offset, shape, strides = self._tensors[name]
         dtype = _STORAGES[storage[1]]
         content = self._members.read(f"{self._folder}/data/{storage[2]}")
-        if math.prod(shape) * dtype.itemsize > len(content):
-            raise InputError(f"its tensor {name} is larger than its storage")
+        # In Python's integers: numpy's own check overflows, and then reads outside `content`.
+        last = offset + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+        if 0 in shape or max(math.prod(shape), last + 1) * dtype.itemsize > len(content):
+            raise InputError(f"its tensor {name} is empty or does not lie inside its storage")
         steps = [stride * dtype.itemsize for stride in strides]
         return np.ndarray(shape, dtype, content, offset * dtype.itemsize, steps)
 
@@ -107,7 +110,7 @@ def _read_index(content: bytes) -> dict[str, _Tensor]:
 
 
 def _is_tensor(value: Any) -> bool:
-    if not isinstance(value, _Tensor):
+    if not (isinstance(value, _Tensor) and len(value.shape) == len(value.strides) <= _MAX_RANK):
         return False
     numbers = value.offset, *value.shape, *value.strides
     return all(type(each) is int and each >= 0 for each in numbers) and all(

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from sim2arm.control.computation import MAX_STEPS, Step, step_width
+from sim2arm.control.computation import MAX_NUMBERS, MAX_STEPS, Step, step_width
 from sim2arm.errors import InputError
-
-MAX_NUMBERS = 4_000_000  # in float64, half of what a policy file may hold
 
 
 class Trace:
