@@ -80,3 +80,12 @@ def test_files_as_people_save_them(load, text):
 def test_a_bad_file_is_refused_by_its_cause(load, text, cause):
     with pytest.raises(InputError, match=cause):
         load(text)
+
+
+@pytest.mark.parametrize("line", ["updates:5", "- updates: 5"])
+def test_a_later_setting_does_not_hide_a_mistyped_section(tmp_path, line):
+    (tmp_path / "base.yaml").write_text(f"train:\n  {line}\n")
+    (tmp_path / "more.yaml").write_text("extends: base.yaml\ntrain: {seed: 1}\n")
+    for source, overrides in (("base.yaml", ["train.seed=1"]), ("more.yaml", [])):
+        with pytest.raises(InputError, match="a space after the colon"):
+            load_experiment(tmp_path / source, overrides)

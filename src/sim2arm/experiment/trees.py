@@ -34,6 +34,8 @@ def find_base(tree: Tree, path: Path, depth: int, shipped: Sequence[Path], kind:
 
 def merge(base: Any, change: Any, replace_values: bool = False) -> Any:
     """`change` laid over `base`, key by key or with each value whole. An empty mapping clears."""
+    if isinstance(change, dict) and change:
+        _refuse_mistyped_section(base)
     if not (isinstance(base, dict) and isinstance(change, dict) and change):
         return change
     if replace_values:
@@ -76,6 +78,17 @@ def assign(tree: Tree, keys: list[str], value: Any) -> None:
     """Put `value` at `keys`, making the sections on the way."""
     for key in keys[:-1]:
         if not isinstance(tree.get(key), dict):
+            _refuse_mistyped_section(tree.get(key))
             tree[key] = {}
         tree = tree[key]
     tree[keys[-1]] = value
+
+
+def _refuse_mistyped_section(value: Any) -> None:
+    """Writing one key into it would drop the settings that its author meant."""
+    is_list = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+    if is_list or (isinstance(value, str) and ":" in value):
+        raise InputError(
+            f"a section takes `key: value` lines, with a space after the colon and no dash before, "
+            f"not {value!r:.80}"
+        )

@@ -37,7 +37,7 @@ class Learner:
         self.settings = settings
         self.random = np.random.default_rng([settings.seed, 0, updates])
         torch_seed, env_seed = self.random.integers(2**63, size=2).tolist()
-        generator = torch.Generator(_device(settings.device)).manual_seed(torch_seed)
+        generator = torch.Generator(torch_device(settings.device)).manual_seed(torch_seed)
         self.agent = AGENTS[settings.algorithm](shapes, settings, generator, penalty)
         self.agent.updates = updates
         self.collector = Collector(env, env_seed)
@@ -98,7 +98,8 @@ def _matmul_precision(precision: str) -> Iterator[None]:
         torch.set_float32_matmul_precision(before)
 
 
-def _device(name: str) -> torch.device:
+def torch_device(name: str) -> torch.device:
+    """The device that `train.device` names, or an InputError."""
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(

@@ -54,9 +54,9 @@ def _check_training(study: Study, folder: Path, is_local: bool) -> None:
         with _naming(row):
             train.check_trainable()
             if is_local and train.device != "cpu":
-                from sim2arm.learning.learner import _device  # torch is slow to import
+                from sim2arm.learning.learner import torch_device  # torch is slow to import
 
-                _device(train.device)
+                torch_device(train.device)
 
 
 @contextmanager
