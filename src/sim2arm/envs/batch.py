@@ -19,6 +19,7 @@ from sim2arm.sim.jit import as_records
 from sim2arm.tasks.episode import EpisodeLoop
 from sim2arm.tasks.reward import Reward, Step, read_only, shaping
 from sim2arm.tasks.roaming import roaming_starts
+from sim2arm.tasks.task import Task
 
 __all__ = ["ArmBatch", "DomainName", "ExperimentSource"]
 
@@ -82,6 +83,8 @@ class ArmBatch:
             model = model_for_agent(experiment)
             self.adapter = BatchAdapter(model, limits_for(experiment), Policy.adaptive_gains, count)
         self._reward = Reward(experiment.train.reward)
+        has_terms = bool(experiment.train.reward.terms)
+        self._has_own_reward = has_terms or type(self.task).reward is not Task.reward
         is_shaped = experiment.task.reward == "shaped"
         self._reward_span = is_shaped * (weights.hold + weights.approach + 2 * weights.distance)
 
@@ -145,8 +148,9 @@ class ArmBatch:
             self.distance,
             reward,
         )
-        arrays = map(read_only, (reward, self.distance, self.torque, self._action_change))
-        reward = self._reward(Step(self.loop, self._reward_span, *arrays))
+        if self._has_own_reward:
+            arrays = map(read_only, (reward, self.distance, self.torque, self._action_change))
+            reward = self._reward(Step(self.loop, self._reward_span, *arrays))
         self._age += 1
         self._steps_on_goal += self.distance <= self.task.tolerance
         terminated = self.distance <= (settings.stop_distance or -1.0)
