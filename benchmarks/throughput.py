@@ -73,6 +73,9 @@ def inference_rows():
             f"`policy(...)`, {shape[0] if shape else 1:,} at a time, observation included",
             f"{seconds * 1e6:.0f}",
         )
+    compiled = policy.compiled()
+    seconds = seconds_a_call(lambda: compiled(position[0], position[0], goal[0]), 500)
+    yield "`policy.compiled()`, 1 at a time", f"{seconds * 1e6:.0f}"
     env = gymnasium.make(NAME)
     model = PPO("MlpPolicy", env)
     observation = env.reset()[0]
