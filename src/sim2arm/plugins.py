@@ -82,9 +82,10 @@ def request_files(paths: Iterable[Path]) -> None:
     import_requested()
 
 
-def import_options() -> list[str]:
-    """The options with which another command imports the same files."""
-    return [word for path in requested_files() for word in ("--import", str(path))]
+def import_options(paths: Iterable[Path] | None = None) -> list[str]:
+    """The options with which another command imports `paths`. Default: the requested files."""
+    files = requested_files() if paths is None else paths
+    return [word for path in files for word in ("--import", str(path))]
 
 
 def import_requested() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sim2arm.cli.support.options import add_output, add_overrides
 from sim2arm.cli.support.progress import progress_bar
-from sim2arm.plugins import requested_files
+from sim2arm.plugins import import_options, requested_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -82,8 +82,7 @@ def run(arguments: Namespace) -> int:
     _print_tables(results)
     print(f"Report: {out / REPORT_FILE}")
     if study.is_of_an_arm and results["methods"]:
-        files = dict.fromkeys(str(path.expanduser().resolve()) for path in code)
-        imports = [word for file in files for word in ("--import", file)]
+        imports = import_options(dict.fromkeys(path.expanduser().resolve() for path in code))
         command = shlex.join(["sim2arm", "evaluate", "POLICY", *imports])
         print(f"Policies, for `{command}`: {out / POLICIES_FOLDER}")
     for failure in results["failures"]:

@@ -19,6 +19,8 @@ class Field(NamedTuple):
     meaning: str
 
 
+NEAR_SCALE = 10.0  # fine errors at which `near_error` saturates
+SLOW_SCALE = 0.15  # of a joint's speed scale, at which `fine_velocity` does
 _MOTION = (
     Field("error", 2, "The target angle less the angle, over 2 rad"),
     Field("near_error", 2, "That error, saturating at 10 fine errors"),

@@ -15,6 +15,7 @@ import numpy as np
 from sim2arm.arm.dynamics import Real, RigidBody, coriolis_torque, gravity_torque, mass_matrix
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.control import fields
+from sim2arm.control.fields import NEAR_SCALE, SLOW_SCALE
 from sim2arm.tasks.setup import Setup
 
 # Where each pair starts in `memory`.
@@ -28,8 +29,6 @@ _LAB = fields.starts(fields.LAB_STATE)
 MAX_VALUE = 1e6  # the bound of Gymnasium's observation space
 _LOAD_SMOOTHING = 0.2  # of each of two filters in a row
 _MAX_LOAD = 0.9
-_NEAR = 10.0  # fine errors
-_SLOW = 0.15  # of a joint's speed scale
 _LEAD = 3.0  # periods until a command has its effect
 _BRAKING = 0.6  # the braking distance over speed^2 / acceleration: a half, and a reserve
 
@@ -184,7 +183,7 @@ def observe_tracking(
     error1 = memory[TARGET] - q1
     error2 = memory[TARGET + 1] - q2
     fine = scale.fine_error
-    near = _NEAR * scale.fine_error
+    near = NEAR_SCALE * scale.fine_error
     out[_AT.error] = error1 / 2.0
     out[_AT.error + 1] = error2 / 2.0
     out[_AT.near_error] = saturate(error1 / near)
@@ -195,8 +194,8 @@ def observe_tracking(
     speed2 = v2 / scale.speed2
     out[_AT.velocity] = speed1
     out[_AT.velocity + 1] = speed2
-    out[_AT.fine_velocity] = saturate(speed1 / _SLOW)
-    out[_AT.fine_velocity + 1] = saturate(speed2 / _SLOW)
+    out[_AT.fine_velocity] = saturate(speed1 / SLOW_SCALE)
+    out[_AT.fine_velocity + 1] = saturate(speed2 / SLOW_SCALE)
     out[_AT.position] = (q1 - scale.middle1) * scale.inverse_range1
     out[_AT.position + 1] = (q2 - scale.middle2) * scale.inverse_range2
     out[_AT.elbow] = sin2

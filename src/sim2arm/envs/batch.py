@@ -62,7 +62,6 @@ class ArmBatch:
         self.distance = np.zeros(count)
         self.context = np.zeros((count, self.domain.varied.sum()), np.float32)
         self.memory = np.zeros((count, observation.memory_size(self.task)))
-        self._box = experiment.hardware.workspace if version else None
         self.loop = EpisodeLoop(self.task, self.simulator, plain_goals=self.roaming)
         deployed = experiment if version else None
         self.goals = BatchGoals(self.loop, self.memory, self.roaming, deployed)
@@ -106,7 +105,7 @@ class ArmBatch:
         if "position" in fixed:
             episodes["start"] = fixed["position"]
         elif self.roaming:
-            episodes["start"] = roaming_starts(self.task, random, count, self._box)
+            episodes["start"] = roaming_starts(self.task, random, count, self.goals.box)
         else:
             episodes["start"] = self.task.sample_starts(random, count)
         gripping = self.goals.draw_gripping(random, count)

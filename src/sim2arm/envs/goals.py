@@ -30,7 +30,7 @@ class BatchGoals:
         self._task = loop.task
         self._memory = memory
         self._roaming = roaming
-        self._box = deployed.hardware.workspace if deployed else None
+        self.box = deployed.hardware.workspace if deployed else None
         self._allows = GoalCheck(deployed)
         count = loop.simulator.count
         self.planar = np.zeros((count, 2))
@@ -46,16 +46,11 @@ class BatchGoals:
         self, random: np.random.Generator, count: int, fixed: dict[str, np.ndarray]
     ) -> np.ndarray:
         """New episodes' waypoints (count, n, 3), but for those that are `fixed` by name."""
-        task = self._task
-        if self._roaming and "goal" not in fixed:
-            return roaming_goals(task, random, count, self._box)[:, None]
-        points = np.empty((count, *self._loop.points.shape[1:]))
-        for index, name in enumerate(task.waypoints[: points.shape[1]]):
-            earlier = points[:, :index]
-            points[:, index] = (
-                fixed[name] if name in fixed else task.next_waypoints(random, earlier)
-            )
-        return points
+        if not self._roaming:
+            return self._task.draw_points(random, count, fixed)
+        if "goal" in fixed:
+            return fixed["goal"][:, None]
+        return roaming_goals(self._task, random, count, self.box)[:, None]
 
     def begin(self, rows: np.ndarray, points: np.ndarray) -> None:
         """Give the arms `rows`, which have just been reset, their waypoints."""
@@ -77,7 +72,7 @@ class BatchGoals:
         if self._roaming and turn == 0:
             rows = np.flatnonzero(~ending & (random.random(count) < _PROBABILITY))
             self.changed[rows] = True
-            self._show(rows, roaming_goals(self._task, random, len(rows), self._box)[:, None])
+            self._show(rows, roaming_goals(self._task, random, len(rows), self.box)[:, None])
         self._aim(loop.deliver())
         regrips = self._task.has_gripper and self._roaming and turn == self._interval // 2
         if not (loop.is_sequenced or regrips):

@@ -12,14 +12,12 @@ import numpy as np
 
 from sim2arm.arm.kinematics import planar_tip
 from sim2arm.control import observation
-from sim2arm.control.fields import observation_fields
+from sim2arm.control.fields import NEAR_SCALE, SLOW_SCALE, observation_fields
 from sim2arm.errors import InputError
 from sim2arm.experiment import Experiment
 from sim2arm.importing.sizes import check_observation_size
 
 _ROUNDING = 1e-4  # well above float32's
-_NEAR = 10.0  # where `near_error` saturates, in fine errors; a layout never changes
-_SLOW = 0.15  # where `fine_velocity` saturates
 _REACH_MARGIN = 1.05  # for a goal that is sensed with an error
 _AT_REST = 0.2  # of a joint's speed scale, far above a sensor's noise
 _WITH_STATISTICS = "export the actor to ONNX with the normalization in front, and import that"
@@ -88,7 +86,7 @@ def _check_relations(seen: np.ndarray, experiment: Experiment) -> None:
     values = {name: seen[:, at] for name, at in observation_fields(experiment.task).items()}
     relations = [
         (np.square(values["elbow"]).sum(axis=1), 1.0),
-        (observation.saturate(values["velocity"] / _SLOW), values["fine_velocity"]),
+        (observation.saturate(values["velocity"] / SLOW_SCALE), values["fine_velocity"]),
     ]
     if "history" in values and values["history"].size:
         relations.append((values["history"][:, :2], values["last_action"]))
@@ -100,7 +98,7 @@ def _check_relations(seen: np.ndarray, experiment: Experiment) -> None:
     error = 2 * values["error"] / observation.normaliser(experiment.setup).fine_error
     if not (
         _is_close(observation.saturate(error), values["fine_error"])
-        and _is_close(observation.saturate(error / _NEAR), values["near_error"])
+        and _is_close(observation.saturate(error / NEAR_SCALE), values["near_error"])
     ):
         raise InputError(
             "it was trained with another task.tolerance or reach than this experiment's, or a "

@@ -14,15 +14,12 @@ import numpy as np
 from sim2arm.tasks.camera import Camera
 from sim2arm.tasks.request import GOAL
 from sim2arm.tasks.scoring import Trace, measure
-from sim2arm.tasks.sequencer import Finished, Sequencer
+from sim2arm.tasks.sequencer import Accepts, Finished, Sequencer
 
 if TYPE_CHECKING:
     from sim2arm.sim.simulator import Simulator
     from sim2arm.tasks.setup import Setup
     from sim2arm.tasks.task import Task
-
-Accepts = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From some arms' rows (n,) and goals (n, 3), to whether each may be sent."""
 
 
 def sequence(sequencer: Sequencer, tips: np.ndarray, accepts: Accepts) -> Finished:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from sim2arm.tasks.task import Task
 
 Rows = np.ndarray | int | slice
+Accepts = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From some arms' rows (n,) and goals (n, 3), to whether each may be sent."""
 Finished = dict[str, np.ndarray]
 """By a request's topic, the arms (count,) that have just done it."""
 
@@ -147,7 +149,7 @@ class Sequencer:
             )
         return finished
 
-    def cancel_refused(self, accepts: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+    def cancel_refused(self, accepts: Accepts) -> None:
         """Cancel wherever `accepts(rows, goals)` refuses a goal that this has chosen itself."""
         if not self.has_own_goals:
             return

@@ -176,11 +176,16 @@ class Task(Setup):
             )
         return points
 
-    def draw_points(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """The waypoints (count, n, 3) of new episodes."""
+    def draw_points(
+        self, random: np.random.Generator, count: int, fixed: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """The waypoints (count, n, 3) of new episodes, drawn unless `fixed` has them by name."""
         points = np.empty((count, len(self.waypoints), 3))
-        for index in range(len(self.waypoints)):
-            points[:, index] = self.next_waypoints(random, points[:, :index])
+        for index, name in enumerate(self.waypoints):
+            if fixed and name in fixed:
+                points[:, index] = fixed[name]
+            else:
+                points[:, index] = self.next_waypoints(random, points[:, :index])
         return points
 
 

@@ -17,7 +17,7 @@ from sim2arm.control.adaptation.records import (
 )
 from sim2arm.control.adaptation.scalars import arctanh, between, sin_cos, soft_sign
 from sim2arm.control.adaptation.steering import steer
-from sim2arm.control.fields import ADAPTIVE_STATE, size_of, starts
+from sim2arm.control.fields import ADAPTIVE_STATE, NEAR_SCALE, SLOW_SCALE, size_of, starts
 
 _AT = starts(ADAPTIVE_STATE)
 STATE_SIZE = size_of(ADAPTIVE_STATE)
@@ -25,8 +25,6 @@ ESTIMATED = (INERTIA1, INERTIA2, MOMENT2, GAIN_RATIO, FRICTION, FRICTION + 1, DE
 """The variables behind `fields.ESTIMATE`, which follows the state."""
 
 _MOST_GUIDE = 0.9
-_NEAR = 10.0  # fine errors
-_SLOW = 0.15  # of a joint's speed scale
 _RESTLESS = 3.0  # recent reversals: kept up, they would trip the guard
 _TAKEOVER_TIME = 0.1  # s
 _HANDBACK_TIME = 1.0  # s
@@ -58,7 +56,7 @@ def act(model: Record, state: Record) -> None:
     hands back only far from the goal: near it, the network would ring again.
     """
     away = abs(state.target[0] - state.position[0]) + abs(state.target[1] - state.position[1])
-    is_far = between(away / (_NEAR * model.fine_error) - 1.0, 0.0, 1.0)
+    is_far = between(away / (NEAR_SCALE * model.fine_error) - 1.0, 0.0, 1.0)
     rate = model.relieved * ringing(state, _RESTLESS) / _TAKEOVER_TIME - is_far / _HANDBACK_TIME
     state.handover = between(state.handover + model.period * rate, 0.0, 1.0)
     for joint in range(2):
@@ -74,14 +72,14 @@ def _observe_joint(model: Record, limits: Record, state: Record, joint: int) -> 
     scale = model.torque_scale[joint]
     holding = state.holding[joint]
     fine = model.fine_error
-    near = _NEAR * fine
+    near = NEAR_SCALE * fine
     error = state.target[joint] - state.position[joint]
     speed = state.velocity[joint] / model.speed_scale[joint]
     out[_AT.error + joint] = error / 2.0
     out[_AT.near_error + joint] = soft_sign(error / near)
     out[_AT.fine_error + joint] = soft_sign(error / fine)
     out[_AT.velocity + joint] = speed
-    out[_AT.fine_velocity + joint] = soft_sign(speed / _SLOW)
+    out[_AT.fine_velocity + joint] = soft_sign(speed / SLOW_SCALE)
     width = limits.upper[joint] - limits.lower[joint]
     out[_AT.position + joint] = 2.0 * (state.position[joint] - limits.lower[joint]) / width - 1.0
     out[_AT.holding_torque + joint] = holding / scale

@@ -7,13 +7,12 @@ import numpy as np
 from sim2arm.control.policy import Policy
 from sim2arm.evaluation.rollouts.confinement import draw_confined
 from sim2arm.evaluation.rollouts.episodes import PREDICTION
-from sim2arm.evaluation.rollouts.trials import allowed_chatter
+from sim2arm.evaluation.rollouts.trials import chatter_share
 from sim2arm.evaluation.verdict.limit_search import LimitSearch
 from sim2arm.evaluation.verdict.margins import nearly_breached
 from sim2arm.evaluation.verdict.runs import run_guarded
 from sim2arm.evaluation.verdict.worst_arm import ArmSearch
 from sim2arm.experiment import Experiment
-from sim2arm.tasks.gate import chatter
 
 # One round's episodes, which run as one batch.
 _DISTRIBUTION_EPISODES = 48
@@ -78,9 +77,7 @@ class Predictor:
             judged[2].scores["success"].mean(),
             candidates.scores["success"].mean(),
         )
-        roughest = max(
-            (chatter(each.scores) / allowed_chatter(experiment)).max() for each in judged
-        )
+        roughest = max(chatter_share(experiment, each.scores) for each in judged)
         return Prediction(
             failure_rate=float(1 - min(rates)),
             chatter_share=float(roughest),
