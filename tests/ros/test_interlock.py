@@ -177,6 +177,8 @@ def test_shadow_mode_moves_no_gripper(rig):
     rig.until(lambda: rig.mode == "disabled")
     rig.faults.clear()
     enable(rig)
+    rig.state = None  # the last one may be an earlier node's, and the limp arm has drifted since
+    rig.until(lambda: rig.state)
     rig.until(lambda: pick_here(rig).name == "accepted")
     rig.until(lambda: rig.goal_status[-1].name == "picked")
     assert not rig.call(SetBool, "grip", data=True).success
